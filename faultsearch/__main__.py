@@ -1,0 +1,3 @@
+from faultsearch.cli import main
+
+main()

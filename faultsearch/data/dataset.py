@@ -1,0 +1,119 @@
+"""A prepared dataset as it is stored: Parquet shards, and a manifest that is written last."""
+
+import hashlib
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from filelock import FileLock
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field
+
+from faultsearch.errors import InputError
+from faultsearch.manifests import MANIFEST, Manifest, read_manifest
+from faultsearch.models.model import Input
+from faultsearch.storage import Folder, cache_folder, parquet_bytes
+
+# Prefixes keep a user's column names apart from `label`, `unit`, `recording` and `position`.
+FEATURE, KEPT = "x_", "kept_"
+Part = Literal["rows", "signals"]
+
+
+class Shard(BaseModel):
+    file: str
+    rows: int
+    sha256: str = Field(pattern="^[0-9a-f]{64}$")
+
+
+class Windowing(BaseModel):
+    rate: float
+    samples: int
+    channels: int
+
+
+class DatasetManifest(Manifest):
+    kind: Literal["dataset"] = "dataset"
+    name: str
+    fingerprint: str
+    credit: str
+    licence: str
+    simulated: bool
+    unit_name: str
+    classes: list[str]
+    features: list[str]
+    windows: Windowing | None
+    missing_files: list[str]
+    shards: dict[Part, list[Shard]]
+
+    @property
+    def rows(self) -> int:
+        return sum(shard.rows for shard in self.shards["rows"])
+
+
+def write_shard(folder: Folder, part: Part, number: int, table: pa.Table) -> Shard:
+    # Vibration hardly compresses, and trying takes longer than all the rest of writing it.
+    content = parquet_bytes(
+        table, **({"compression": "none", "use_dictionary": False} if part == "signals" else {})
+    )
+    file = f"{part}/part-{number:05}.parquet"
+    folder.write(file, content)
+    return Shard(file=file, rows=len(table), sha256=hashlib.sha256(content).hexdigest())
+
+
+class Dataset:
+    """Reads a prepared dataset, checking each shard against the manifest."""
+
+    def __init__(self, folder: Folder) -> None:
+        manifest = read_manifest(folder, DatasetManifest)
+        if manifest is None:
+            raise InputError(f"{folder} is not a prepared dataset: it has no {MANIFEST}.")
+        self.folder = folder
+        self.manifest = manifest
+
+    def index(self) -> pd.DataFrame:
+        """What is known of each row besides its features: label, unit, recording and so on."""
+        rows = self._read("rows")
+        return rows.select([c for c in rows.column_names if not c.startswith(FEATURE)]).to_pandas()
+
+    def labels(self) -> NDArray[np.int64]:
+        """Each row's place in the manifest's classes."""
+        return pd.Index(self.manifest.classes).get_indexer(self.index()["label"]).astype(np.int64)
+
+    def inputs(self, kind: Input) -> NDArray[Any]:
+        """Features as (rows, features), or signals as (rows, channels, samples)."""
+        if kind == "features":
+            rows = self._read("rows")
+            return np.column_stack([rows[FEATURE + name] for name in self.manifest.features])
+        assert self.manifest.windows
+        flat = self._read("signals")["signal"].combine_chunks().flatten().to_numpy()
+        return flat.reshape(-1, self.manifest.windows.channels, self.manifest.windows.samples)
+
+    def _read(self, part: Part) -> pa.Table:
+        fetch = self._fetch_once_per_machine if self.folder.is_remote else self._fetch
+        shards = self.manifest.shards[part]
+        return pa.concat_tables(pq.ParquetFile(pa.BufferReader(fetch(s))).read() for s in shards)
+
+    def _fetch(self, shard: Shard) -> bytes:
+        content = self.folder.read(shard.file)
+        if content is None or not _is_intact(content, shard):
+            raise InputError(
+                f"The shard {self.folder}/{shard.file} is {'corrupt' if content else 'missing'}. "
+                "Run 'faultsearch prepare RECIPE --rebuild' with the same --source and --store."
+            )
+        return content
+
+    def _fetch_once_per_machine(self, shard: Shard) -> bytes:
+        cache = cache_folder()
+        name = f"shards/{shard.sha256}.parquet"
+        with FileLock(cache.path / f"{name}.lock"):
+            content = cache.read(name)
+            if content is None or not _is_intact(content, shard):
+                content = self._fetch(shard)
+                cache.write(name, content)
+        return content
+
+
+def _is_intact(content: bytes, shard: Shard) -> bool:
+    return hashlib.sha256(content).hexdigest() == shard.sha256

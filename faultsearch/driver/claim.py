@@ -1,0 +1,115 @@
+"""Makes a folder the run of a job, or checks that it already is."""
+
+import platform
+from collections.abc import Iterator
+from importlib.metadata import version
+from typing import Any
+
+from faultsearch.data.dataset import Dataset
+from faultsearch.data.splits import SPLIT, Split, Splitter
+from faultsearch.errors import InputError
+from faultsearch.manifests import MANIFEST, read_manifest
+from faultsearch.optimizers import Budget
+from faultsearch.results.manifest import DatasetFacts, RunManifest, SplitFacts
+from faultsearch.specs.job import Job
+from faultsearch.storage import Folder
+
+LIBRARIES = ("faultsearch", "ray", "torch", "numpy", "scipy", "scikit-learn", "pyarrow", "pandas")
+# These say where and how far a job runs. Every other field bears on its results.
+FREE_TO_CHANGE = {
+    "name",
+    "dataset",
+    "trials",
+    "generations",
+    "workers",
+    "gpus_per_trial",
+    "trial_timeout",
+    "resource_timeout",
+}
+NEW_RUN = "Put it back to resume, or give another --out for a new run."
+
+
+def library_versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
+
+
+def claim_run(folder: Folder, job: Job, dataset: Dataset) -> tuple[Job, RunManifest, Split]:
+    """Gives the job with its sizes and its dataset filled in, and what the run has fixed."""
+    manifest = read_manifest(folder, RunManifest)
+    if manifest and job.population is None:
+        # The default follows the budget, and must not move when that is extended.
+        job = job.model_copy(update={"population": manifest.job["population"]})
+    population, budget = job.sizes()
+    settled = {"population": population, "trials": budget.trials, "dataset": dataset.folder.url}
+    job = job.model_copy(update=settled)
+
+    if manifest is None:
+        # A second driver that starts at the same moment may have claimed it since.
+        if set(folder.names()) - {"datasets"} and folder.read(MANIFEST) is None:
+            raise InputError(f"{folder} holds other files and is not a run. Give another --out.")
+        manifest, split = _describe(job, dataset)
+        if folder.create(MANIFEST, manifest.to_bytes()):
+            folder.write(SPLIT, split.to_parquet())
+            return job, manifest, split
+        return claim_run(folder, job, dataset)
+
+    _refuse_changes(folder, manifest, job, dataset)
+    if (stored := folder.read(SPLIT)) is None:
+        stored = _describe(job, dataset)[1].to_parquet()
+        folder.write(SPLIT, stored)
+    return job, manifest, Split.from_parquet(stored)
+
+
+def refuse_smaller_budget(folder: Folder, earlier: Budget, job: Job) -> None:
+    unit = "generations" if earlier.trials is None else "trials"
+    was, now = getattr(earlier, unit), getattr(job, unit)
+    if now is None or now < was:
+        raise InputError(
+            f"The run at {folder} has a budget of {was} {unit}, and '{unit}' can only grow. "
+            + NEW_RUN
+        )
+
+
+def _describe(job: Job, dataset: Dataset) -> tuple[RunManifest, Split]:
+    splitter = Splitter.of(dataset)
+    split = splitter.split(job.split, at_random=job.protocol == "paper")
+    levels = splitter.test_levels(split)
+    level = splitter.describe(levels, dataset.manifest.unit_name)
+    if job.split.hold_out:
+        level += ", holding out " + " and ".join(map(" = ".join, job.split.hold_out.items()))
+    if job.protocol == "paper":
+        level += ", under the paper's protocol, which lets related rows into training"
+    manifest = RunManifest(
+        libraries=library_versions(),
+        dataset=DatasetFacts(**dataset.manifest.model_dump(include=set(DatasetFacts.model_fields))),
+        split=SplitFacts(
+            test_rows=len(split.test), folds=len(split.folds), levels=dict(levels), level=level
+        ),
+        job=job.model_dump(mode="json"),
+    )
+    return manifest, split
+
+
+def _refuse_changes(folder: Folder, manifest: RunManifest, job: Job, dataset: Dataset) -> None:
+    if dataset.manifest.fingerprint != manifest.dataset.fingerprint:
+        raise InputError(
+            f"'dataset' differs from that of the run at {folder}: its recipe or its source files "
+            f"have changed. {NEW_RUN}"
+        )
+    stored = {name: value for name, value in manifest.job.items() if name not in FREE_TO_CHANGE}
+    for field, was, now in _differences(
+        stored, job.model_dump(mode="json", exclude=FREE_TO_CHANGE)
+    ):
+        raise InputError(f"'{field}' is {now}, but the run at {folder} has {was}. {NEW_RUN}")
+
+
+def _differences(was: Any, now: Any, *path: str) -> Iterator[tuple[str, Any, Any]]:
+    if path in (("models",), ("optimizers",)):
+        was, now = ({entry["name"]: entry for entry in entries} for entries in (was, now))
+        if was.keys() != now.keys():
+            was, now = ", ".join(was), ", ".join(now)
+    if isinstance(was, dict) and isinstance(now, dict):
+        for key in was | now:
+            yield from _differences(was.get(key), now.get(key), *path, key)
+    elif was != now:
+        yield ".".join(path), *("no value" if value is None else value for value in (was, now))

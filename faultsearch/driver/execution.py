@@ -1,0 +1,117 @@
+"""Runs a job, or resumes it. All that can be refused is refused before Ray starts."""
+
+import logging
+import os
+import socket
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from faultsearch.data.dataset import Dataset
+from faultsearch.data.prepare import prepare
+from faultsearch.driver.claim import claim_run, library_versions, refuse_smaller_budget
+from faultsearch.driver.progress import Progress
+from faultsearch.driver.recorder import Recorder, write_tables
+from faultsearch.errors import FaultsearchError
+from faultsearch.models import load_model
+from faultsearch.results.manifest import RunManifest
+from faultsearch.search.history import History
+from faultsearch.search.journal import Journal
+from faultsearch.search.plan import Plan
+from faultsearch.search.records import Ended, Started
+from faultsearch.search.setups import set_up_models
+from faultsearch.specs.files import to_yaml
+from faultsearch.specs.job import Job
+from faultsearch.specs.recipe import load_recipe
+from faultsearch.storage import Folder, open_folder
+
+log = logging.getLogger(__name__)
+
+
+def execute(job: Job, source: Path | None, store: Folder, folder: Folder, quiet: bool) -> None:
+    for model in job.models:
+        load_model(model.name)  # a mistyped name should not wait for a download
+    if job.recipe_path:
+        dataset = prepare(load_recipe(job.recipe_path), source, store)
+    else:
+        dataset = Dataset(open_folder(job.dataset))
+    setups = set_up_models(job, dataset.manifest)
+    job, manifest, split = claim_run(folder, job, dataset)
+
+    journal = Journal(folder)
+    journal.check_whole()
+    history = History(journal.records)
+    if history.budgets:
+        refuse_smaller_budget(folder, history.budgets[-1], job)
+    plan = Plan(job, setups, split, history)
+    _announce(folder, manifest, dataset, history)
+
+    if not plan.width and history.end and history.end.state == "finished":
+        write_tables(folder, manifest, journal)
+        return
+    journal.append([_started(job, plan)])
+    folder.write("job.yaml", to_yaml(job))
+    _drive(job, plan, folder, Recorder(folder, manifest, journal), quiet)
+
+
+def _announce(folder: Folder, manifest: RunManifest, dataset: Dataset, history: History) -> None:
+    facts, split = dataset.manifest, manifest.split
+    log.info(
+        "%s%s: %d rows of %d classes; %d are kept for testing %s.",
+        facts.name,
+        " (simulated)" if facts.simulated else "",
+        facts.rows,
+        len(facts.classes),
+        split.test_rows,
+        split.level,
+    )
+    done = sum(map(len, history.trials.values()))
+    log.info(
+        "%s %s", f"Resuming after {done} trials in" if history.starts else "Writing to", folder
+    )
+
+
+def _started(job: Job, plan: Plan) -> Started:
+    return Started(
+        time=time.time(),
+        driver=f"{socket.gethostname()}:{os.getpid()}",
+        trials=job.trials,
+        generations=job.generations,
+        planned=list(plan.planned.items()),
+        libraries=library_versions(),
+    )
+
+
+def _drive(job: Job, plan: Plan, folder: Folder, recorder: Recorder, quiet: bool) -> None:
+    with ExitStack() as cluster:
+        # The journal is closed first: after SIGTERM there may be no time left to leave Ray.
+        try:
+            if plan.width:
+                _run_on_ray(job, plan, folder, recorder, quiet, cluster)
+            if failure := plan.failure():
+                raise FaultsearchError(failure)
+        except Exception as error:
+            recorder.end(Ended(time=time.time(), state="failed", error=str(error)))
+            raise
+        except BaseException:
+            recorder.end(Ended(time=time.time(), state="stopped"))
+            raise
+        recorder.end(Ended(time=time.time(), state="finished"))
+
+
+def _run_on_ray(
+    job: Job, plan: Plan, folder: Folder, recorder: Recorder, quiet: bool, cluster: ExitStack
+) -> None:
+    from faultsearch.tune import connect  # a run that is finished needs no Ray
+    from faultsearch.tune.experiment import run_experiment
+    from faultsearch.tune.trainable import Assignment
+
+    embedded = cluster.enter_context(connect(job.workers and job.workers * job.training.threads))
+    with Progress(plan, job.training.final_epochs / job.training.epochs, quiet) as progress:
+        plan.listeners += [recorder.record, progress.note]
+
+        def on_step() -> None:
+            recorder.check()
+            progress.tick()
+
+        run_experiment(plan, Assignment(job, folder.url), embedded, on_step)

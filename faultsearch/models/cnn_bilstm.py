@@ -1,0 +1,43 @@
+"""A causal convolution, then an LSTM in each direction."""
+
+from typing import ClassVar
+
+from torch import Tensor, nn
+
+from faultsearch.models.model import Shape
+from faultsearch.models.network import (
+    DROPOUT,
+    LEARNING_RATE,
+    CausalConvolution,
+    Dropout,
+    Network,
+    recurrent_multiply_adds,
+)
+from faultsearch.optimizers.space import Int, Params
+
+
+class CnnBilstm(Network):
+    space: ClassVar = {
+        "filters": Int(16, 128),
+        "units": Int(8, 128),
+        "dropout": DROPOUT,
+        "lr": LEARNING_RATE,
+    }
+    untuned: ClassVar = {"filters": 64, "units": 64, "dropout": 0.2, "lr": 1e-3}
+
+    def __init__(self, params: Params, shape: Shape) -> None:
+        super().__init__(params, shape)
+        self.convolution = CausalConvolution(shape.channels, params["filters"])
+        self.lstm = nn.LSTM(
+            params["filters"], params["units"], batch_first=True, bidirectional=True
+        )
+        self.dropout = Dropout(params["dropout"])
+        self.head = nn.Linear(2 * params["units"], shape.classes)
+
+    def forward(self, x: Tensor) -> Tensor:
+        _, (last_of_each_direction, _) = self.lstm(self.convolution(x))
+        return self.head(self.dropout(last_of_each_direction.transpose(0, 1).flatten(1)))
+
+    @classmethod
+    def multiply_adds(cls, params: Params, shape: Shape) -> float:
+        return 2 * shape.steps * recurrent_multiply_adds(4, params["filters"], params["units"])

@@ -1,0 +1,56 @@
+"""A random forest, kept as plain arrays so that loading it unpickles nothing."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from faultsearch.models.model import Array, Estimator
+from faultsearch.optimizers.space import Choice, Int
+
+
+class Forest(Estimator):
+    space: ClassVar = {
+        "trees": Int(50, 400, log=True),
+        "features_per_split": Choice(["log2", "sqrt", 0.5, 1.0]),
+        "leaf_rows": Int(1, 32, log=True),
+    }
+    untuned: ClassVar = {"trees": 100, "features_per_split": "sqrt", "leaf_rows": 1}
+    inputs = ("features",)
+
+    def fit(self, x: Array, y: Array, class_weights: Array, seed: int) -> None:
+        from sklearn.ensemble import RandomForestClassifier  # slow to import; only fitting needs it
+
+        forest = RandomForestClassifier(
+            n_estimators=self.params["trees"],
+            max_features=self.params["features_per_split"],
+            min_samples_leaf=self.params["leaf_rows"],
+            class_weight=dict(enumerate(class_weights)),
+            random_state=seed,
+        ).fit(x.reshape(len(x), -1), y)
+        trees = [estimator.tree_ for estimator in forest.estimators_]
+        children = np.hstack([[tree.children_left, tree.children_right] for tree in trees])
+        self.learned = {
+            "roots": np.cumsum([0] + [tree.node_count for tree in trees[:-1]]),
+            "children": children.astype(np.int32),
+            "feature": np.concatenate([tree.feature for tree in trees]).astype(np.int32),
+            "threshold": np.concatenate([tree.threshold for tree in trees]),
+            "shares": np.concatenate([tree.value[:, 0] for tree in trees]).astype(np.float32),
+        }
+
+    def probabilities(self, x: Array) -> Array:
+        rows = x.reshape(len(x), -1)
+        # One more tree that votes evenly keeps the log loss finite where no tree is right.
+        votes = np.full((len(rows), self.shape.classes), 1 / self.shape.classes)
+        for root in self.learned["roots"]:
+            votes += self.learned["shares"][self._leaves(rows, root)]
+        return votes / votes.sum(axis=1, keepdims=True)
+
+    def _leaves(self, rows: Array, root: int) -> Array:
+        feature, threshold = self.learned["feature"], self.learned["threshold"]
+        nodes = np.full(len(rows), root)
+        moving = np.arange(len(rows))
+        while len(moving := moving[feature[nodes[moving]] >= 0]):
+            at = nodes[moving]
+            goes_right = rows[moving, feature[at]] > threshold[at]
+            nodes[moving] = root + self.learned["children"][goes_right.astype(np.intp), at]
+        return nodes

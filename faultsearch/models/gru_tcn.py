@@ -1,0 +1,41 @@
+"""A causal convolution, then a GRU."""
+
+from typing import ClassVar
+
+from torch import Tensor, nn
+
+from faultsearch.models.model import Shape
+from faultsearch.models.network import (
+    DROPOUT,
+    LEARNING_RATE,
+    CausalConvolution,
+    Dropout,
+    Network,
+    recurrent_multiply_adds,
+)
+from faultsearch.optimizers.space import Int, Params
+
+
+class GruTcn(Network):
+    space: ClassVar = {
+        "units": Int(8, 256),
+        "filters": Int(16, 64),
+        "dropout": DROPOUT,
+        "lr": LEARNING_RATE,
+    }
+    untuned: ClassVar = {"units": 128, "filters": 64, "dropout": 0.2, "lr": 1e-3}
+
+    def __init__(self, params: Params, shape: Shape) -> None:
+        super().__init__(params, shape)
+        self.convolution = CausalConvolution(shape.channels, params["filters"])
+        self.gru = nn.GRU(params["filters"], params["units"], batch_first=True)
+        self.dropout = Dropout(params["dropout"])
+        self.head = nn.Linear(params["units"], shape.classes)
+
+    def forward(self, x: Tensor) -> Tensor:
+        _, last = self.gru(self.convolution(x))
+        return self.head(self.dropout(last[0]))
+
+    @classmethod
+    def multiply_adds(cls, params: Params, shape: Shape) -> float:
+        return shape.steps * recurrent_multiply_adds(3, params["filters"], params["units"])

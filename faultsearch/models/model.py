@@ -1,0 +1,68 @@
+"""What every model has, and the base of those that are fitted in one call."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, NamedTuple, Self
+
+from numpy.typing import NDArray
+
+from faultsearch.optimizers.space import Dimension, Params
+
+Input = Literal["features", "signal"]
+Array = NDArray[Any]
+Weights = dict[str, Array]
+
+
+class Shape(NamedTuple):
+    """A model maps (rows, steps, channels) to (rows, classes). A feature is a one-channel step."""
+
+    steps: int
+    channels: int
+    classes: int
+
+
+class Model(ABC):
+    """A classifier, built from one candidate's parameters."""
+
+    space: ClassVar[Mapping[str, Dimension]]
+    untuned: ClassVar[Params] = {}
+    inputs: ClassVar[tuple[Input, ...]] = ("features", "signal")
+
+    def __init__(self, params: Params, shape: Shape) -> None:
+        super().__init__()
+        self.params = params
+        self.shape = shape
+
+    @classmethod
+    def multiply_adds(cls, params: Params, shape: Shape) -> float | None:
+        """The rough cost of one row, by which candidates are ordered and grouped, if known."""
+        return None
+
+    @abstractmethod
+    def probabilities(self, x: Array) -> Array:
+        """A probability for each row and class."""
+
+    @abstractmethod
+    def weights(self) -> Weights:
+        """All that was learned, as plain arrays."""
+
+    @abstractmethod
+    def with_weights(self, weights: Weights) -> Self:
+        """Takes back what `weights` gave."""
+
+
+class Estimator(Model):
+    """A model without epochs. It keeps what it learns in `learned`."""
+
+    learned: Weights
+
+    @abstractmethod
+    def fit(self, x: Array, y: Array, class_weights: Array, seed: int) -> None:
+        """Fills `learned` from rows and their class numbers."""
+
+    def weights(self) -> Weights:
+        return self.learned
+
+    def with_weights(self, weights: Weights) -> Self:
+        self.learned = weights
+        return self

@@ -1,0 +1,56 @@
+"""What an optimization algorithm is: it knows positions and losses, and nothing else."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from faultsearch.optimizers.space import Positions
+
+
+class Settings(BaseModel):
+    """An algorithm's own settings."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Algorithm(ABC):
+    """A population that moves in the unit cube. A subclass supplies `move`.
+
+    `rng` must be its only source of randomness, so that a run can be replayed.
+    """
+
+    Settings: ClassVar[type[Settings]] = Settings
+    fewest_generations: ClassVar[int] = 2
+
+    def __init__(
+        self, dimensions: int, population: int, rng: np.random.Generator, **settings: object
+    ) -> None:
+        self.settings = self.Settings.model_validate(settings)
+        self.rng = rng
+        self.positions: Positions = rng.random((population, dimensions))
+        self.best: Positions | None = None
+        self.best_loss = np.inf
+
+    @abstractmethod
+    def move(self, best: Positions, progress: float) -> Positions:
+        """The population's next positions. `progress` is t / T, between 0 and 1."""
+
+    def propose(self, progress: float) -> Positions:
+        """Random positions until one has a finite loss, and moves from then on."""
+        if self.best is None:
+            return self.rng.random(self.positions.shape)
+        return np.clip(self.move(self.best, progress), 0.0, 1.0)
+
+    def observe(self, positions: Positions, losses: Positions) -> None:
+        """Takes a generation's results. One cut short by the budget moves its first members."""
+        self.positions[: len(positions)] = positions
+        leader = int(np.argmin(losses))
+        if losses[leader] < self.best_loss:
+            self.best, self.best_loss = positions[leader].copy(), float(losses[leader])
+
+    def adopt(self, positions: Positions, losses: Positions) -> None:
+        """Takes results that it did not propose: the best of them join the population."""
+        kept = np.argsort(losses, kind="stable")[: len(self.positions)]
+        self.observe(positions[kept], losses[kept])

@@ -1,0 +1,126 @@
+"""Ask and tell over any algorithm: decodes its positions, answers repeats, and keeps the budget."""
+
+import itertools
+import math
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
+
+from faultsearch.errors import InputError
+from faultsearch.optimizers.algorithm import Algorithm
+from faultsearch.optimizers.budget import Budget
+from faultsearch.optimizers.space import Key, Params, Positions, Space
+
+RANDOM_REDRAWS = 20
+
+
+class Optimizer:
+    """Proposes a generation at a time, and never the same candidate twice. Lower loss is better."""
+
+    def __init__(self, algorithm: Algorithm, space: Space, budget: Budget) -> None:
+        self.algorithm = algorithm
+        self.space = space
+        self.population = len(algorithm.positions)
+        self.generation = 0
+        self.best: Params | None = None
+        self.best_loss = math.inf
+        self._budgets = deque([budget])
+        self._losses: dict[Key, float] = {}
+        self._untold: dict[Key, Params] = {}
+        self._proposal: list[tuple[Key, Positions]] = []
+        self._schedule_start = 0
+        self._schedule_length = self._generations_left()
+
+    def ask(self) -> list[Params]:
+        """The candidates that await a loss. Empty when the budget or the space is used up."""
+        while not self._untold and self._may_go_on() and self._open_generation():
+            self._close_generation_if_told()
+        return [dict(candidate) for candidate in self._untold.values()]
+
+    def tell(self, candidates: Sequence[Params], losses: Sequence[float | None]) -> None:
+        """Takes losses in any order and in any parts. One that is None or not finite ranks last.
+
+        Candidates that were not asked for are taken as history, and count against the budget.
+        """
+        if len(candidates) != len(losses):
+            raise InputError(f"{len(candidates)} candidates came with {len(losses)} losses.")
+        keys = [self.space.key(candidate) for candidate in candidates]
+        ranked = [math.inf if x is None or not math.isfinite(x) else float(x) for x in losses]
+        history = []
+        for key, candidate, loss in zip(keys, candidates, ranked, strict=True):
+            if key in self._losses:
+                continue
+            self._losses[key] = loss
+            if loss < self.best_loss:
+                self.best, self.best_loss = dict(candidate), loss
+            if self._untold.pop(key, None) is None:
+                history.append((self.space.encode(candidate), loss))
+        if history:
+            self.algorithm.adopt(*map(np.array, zip(*history, strict=True)))
+        self._close_generation_if_told()
+
+    def extend(self, budget: Budget) -> None:
+        """Adds a larger total budget. Once the present one is spent, the schedule starts again."""
+        self._budgets.append(budget)
+
+    def skip_to(self, generation: int) -> None:
+        """Moves along the schedule, past generations whose results were told as history."""
+        self.generation = generation
+
+    @property
+    def most_trials(self) -> float:
+        """How many candidates it will have proposed in the end, at most."""
+        return min(self._budgets[-1].most_trials(self.population), self.space.size)
+
+    def _generations_left(self) -> int:
+        return self._budgets[0].generations_left(
+            self.population, len(self._losses), self.generation
+        )
+
+    def _may_go_on(self) -> bool:
+        while self._generations_left() <= 0 and len(self._budgets) > 1:
+            self._budgets.popleft()
+            # The current population stands in for the new schedule's generation 0.
+            self._schedule_start = self.generation - 1
+            self._schedule_length = self._generations_left() + 1
+        return self._generations_left() > 0 and len(self._losses) < self.space.size
+
+    def _open_generation(self) -> bool:
+        # Repeats can make a search outlast its schedule. It then holds the last step.
+        step = min(self.generation - self._schedule_start, self._schedule_length - 1)
+        self._stage(self.algorithm.propose(step / self._schedule_length))
+        if self._budgets[0].trials is None:
+            return True
+        for _ in range(RANDOM_REDRAWS):
+            if self._untold:
+                return True
+            self._stage(self.algorithm.rng.random(self.algorithm.positions.shape))
+        if not self._untold:
+            self._stage(self._last_unseen())
+        return bool(self._untold)
+
+    def _last_unseen(self) -> Positions:
+        """What chance no longer finds in a space that is nearly used up."""
+        unseen = (c for c in self.space.candidates() if self.space.key(c) not in self._losses)
+        return np.array([self.space.encode(c) for c in itertools.islice(unseen, self.population)])
+
+    def _stage(self, positions: Positions) -> None:
+        room = (self._budgets[0].trials or math.inf) - len(self._losses)
+        self._proposal = []
+        for position in positions:
+            if len(self._untold) >= room:
+                break
+            candidate = self.space.decode(position)
+            key = self.space.key(candidate)
+            self._proposal.append((key, position))
+            if key not in self._losses:
+                self._untold.setdefault(key, candidate)
+
+    def _close_generation_if_told(self) -> None:
+        if self._untold or not self._proposal:
+            return
+        keys, positions = zip(*self._proposal, strict=True)
+        self.algorithm.observe(np.array(positions), np.array([self._losses[key] for key in keys]))
+        self._proposal = []
+        self.generation += 1

@@ -1,0 +1,23 @@
+"""Finds a model or an optimizer by name, importing only the one that is asked for."""
+
+from collections.abc import Mapping
+from pkgutil import resolve_name
+from typing import TypeVar
+
+from faultsearch.errors import InputError, suggest
+
+T = TypeVar("T")
+
+
+def load_class(name: str, registry: Mapping[str, str], base: type[T]) -> type[T]:
+    """The class for a registered name, or for a user's own `package.module:Name`."""
+    kind = base.__name__.lower()
+    if name not in registry and ":" not in name:
+        raise InputError(f"There is no {kind} '{name}'. {suggest(name, registry)}")
+    try:
+        found = resolve_name(registry.get(name, name))
+    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
+        raise InputError(f"Cannot import the {kind} '{name}': {error}.") from error
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise InputError(f"'{name}' must be a subclass of {base.__module__}.{base.__name__}.")
+    return found

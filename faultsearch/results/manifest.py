@@ -1,0 +1,30 @@
+"""What is fixed about a run from its first start."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from faultsearch.manifests import Manifest
+
+
+class DatasetFacts(BaseModel):
+    name: str
+    fingerprint: str
+    credit: str
+    simulated: bool
+    classes: list[str]
+
+
+class SplitFacts(BaseModel):
+    test_rows: int
+    folds: int
+    levels: dict[str, str]
+    level: str
+
+
+class RunManifest(Manifest):
+    kind: Literal["run"] = "run"
+    libraries: dict[str, str]
+    dataset: DatasetFacts
+    split: SplitFacts
+    job: dict[str, Any]

@@ -1,0 +1,124 @@
+"""All the work of a job: its searches, the final fit of each winner, and the baselines."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from faultsearch import optimizers
+from faultsearch.data.splits import Split
+from faultsearch.models import BASELINE
+from faultsearch.optimizers import Budget, Optimizer
+from faultsearch.optimizers.space import Params
+from faultsearch.search.history import History
+from faultsearch.search.packs import Candidate, Pack
+from faultsearch.search.records import UNTUNED, Outcome, SearchId, Trial
+from faultsearch.search.search import Search
+from faultsearch.search.setups import Setup
+from faultsearch.specs.job import Job, OptimizerSpec, plain
+
+
+class Plan:
+    """A source of packs. Each finished trial is passed to every one of `listeners`."""
+
+    def __init__(self, job: Job, setups: dict[str, Setup], split: Split, history: History) -> None:
+        self.listeners: list[Callable[[Sequence[Trial]], None]] = []
+        self.searches: dict[SearchId, Search] = {}
+        self.finals: dict[SearchId, Trial] = {}
+        self._history = history
+        self._final_queue: deque[Pack] = deque()
+        self._finals_open = 0
+
+        population, budget = job.sizes()
+        budgets = list(dict.fromkeys([*history.budgets, budget]))
+        untuned = dict.fromkeys([BASELINE, *(model.name for model in job.models if job.untuned)])
+        self.baselines = [SearchId(name, UNTUNED, seed) for name in untuned for seed in job.seeds]
+        for baseline in self.baselines:
+            self._queue_final(baseline, 0, 0, plain(setups[baseline.model].model.untuned))
+        for model in job.models:
+            setup = setups[model.name]
+            work = partial(setup.work, split=split, training=job.training)
+            for optimizer in job.optimizers:
+                for seed in job.seeds:
+                    identity = SearchId(model.name, optimizer.name, seed)
+                    make = partial(_make_optimizer, optimizer, setup, population, budgets, seed)
+                    search = Search(identity, make, work, history.trials.get(identity, ()))
+                    self.searches[identity] = search
+                    self._queue_winner_if_done(search)
+
+    def take(self) -> Pack | None:
+        if self._final_queue:
+            return self._final_queue.popleft()
+        # The search with the most work ahead goes first; the others fill in at its barriers.
+        ready = (search for search in self.searches.values() if search.has_queued)
+        search = max(ready, key=lambda each: each.work_left, default=None)
+        return search.take() if search else None
+
+    def put_back(self, pack: Pack) -> None:
+        if pack.final:
+            self._final_queue.appendleft(pack)
+        else:
+            self.searches[pack.search].put_back(pack)
+
+    def settle(self, pack: Pack, outcomes: Sequence[Outcome]) -> list[Trial]:
+        if pack.final:
+            trials = pack.trials(outcomes)
+            self.finals[pack.search] = trials[0]
+            self._finals_open -= 1
+        else:
+            search = self.searches[pack.search]
+            trials = search.settle(pack, outcomes)
+            self._queue_winner_if_done(search)
+        for listener in self.listeners:
+            listener(trials)
+        return trials
+
+    @property
+    def width(self) -> int:
+        return self._finals_open + sum(search.width for search in self.searches.values())
+
+    @property
+    def planned(self) -> dict[SearchId, int]:
+        """Every search and baseline, with the most trials that it is to have."""
+        totals = {key: len(each.trials) + each.trials_left for key, each in self.searches.items()}
+        return totals | dict.fromkeys(self.baselines, 0)
+
+    def failure(self) -> str | None:
+        """Why a search or a baseline has ended without a model, if any has."""
+        for identity in self.planned:
+            name = f"{identity.model} ({identity.optimizer})"
+            if final := self.finals.get(identity):
+                if final.outcome.status != "ok":
+                    return f"The final fit of {name} {_cause(final.outcome)}"
+            else:
+                trials = self.searches[identity].trials
+                cause = _cause(trials[0].outcome)
+                return f"All {len(trials)} trials of {name} failed. The first {cause}"
+        return None
+
+    def _queue_winner_if_done(self, search: Search) -> None:
+        if not search.width and (best := search.best):
+            self._queue_final(search.identity, best.number, best.generation, best.params)
+
+    def _queue_final(self, search: SearchId, number: int, generation: int, params: Params) -> None:
+        earlier = self._history.final_of(search, number)
+        if earlier and earlier.outcome.status == "ok":
+            self.finals[search] = earlier
+            return
+        candidate = Candidate(number, generation, params, math.inf)
+        self._final_queue.append(Pack(search, (candidate,), final=True))
+        self._finals_open += 1
+
+
+def _make_optimizer(
+    spec: OptimizerSpec, setup: Setup, population: int, budgets: list[Budget], seed: int
+) -> Optimizer:
+    first, *extensions = budgets
+    optimizer = optimizers.build(spec.name, setup.space, population, first, seed, spec.settings)
+    for budget in extensions:
+        optimizer.extend(budget)
+    return optimizer
+
+
+def _cause(outcome: Outcome) -> str:
+    return f"ended as '{outcome.status}'" + (f": {outcome.error}" if outcome.error else ".")

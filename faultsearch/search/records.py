@@ -1,0 +1,86 @@
+"""What the journal holds."""
+
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import BaseModel, Field
+
+UNTUNED = "untuned"
+Status = Literal["ok", "diverged", "out_of_memory", "timed_out", "crashed", "failed"]
+State = Literal["finished", "stopped", "failed"]
+
+
+class SearchId(NamedTuple):
+    """A search, or a baseline if its optimizer is `untuned`."""
+
+    model: str
+    optimizer: str
+    seed: int
+
+
+class Curve(BaseModel):
+    """One fold's losses, by epoch."""
+
+    train: list[float] = []
+    validation: list[float] = []
+
+
+class Scored(BaseModel):
+    """What a final fit leaves: files in the run's folder, and scores on the test set."""
+
+    bundle: str
+    bundle_bytes: int
+    predictions: str
+    predict_seconds_per_row: float
+    metrics: dict[str, float | None]
+    confusion: list[list[int]]
+
+
+class Outcome(BaseModel):
+    """How one candidate fared. `loss` is the mean over folds of the best validation loss."""
+
+    status: Status
+    loss: float | None = None
+    epochs: int = 0
+    curves: list[Curve] = []
+    error: str | None = None
+    started: float | None = None
+    seconds: float = 0.0
+    device: str | None = None
+    worker: str | None = None
+    scored: Scored | None = None
+
+
+class Trial(BaseModel):
+    """A finished candidate of a search or, if `final`, its winner trained to convergence."""
+
+    kind: Literal["trial"] = "trial"
+    search: SearchId
+    number: int
+    generation: int
+    params: dict[str, Any]
+    final: bool = False
+    outcome: Outcome
+
+
+class Started(BaseModel):
+    """A driver took up the run, with this budget."""
+
+    kind: Literal["started"] = "started"
+    time: float
+    driver: str
+    trials: int | None
+    generations: int | None
+    planned: list[tuple[SearchId, int]]
+    libraries: dict[str, str]
+
+
+class Ended(BaseModel):
+    """That driver is done. One that was killed leaves no such record."""
+
+    kind: Literal["ended"] = "ended"
+    time: float
+    state: State
+    error: str | None = None
+
+
+Record = Annotated[Trial | Started | Ended, Field(discriminator="kind")]

@@ -1,0 +1,142 @@
+"""One search: hands out its optimizer's generations as packs, and takes their results."""
+
+import logging
+import math
+from collections import deque
+from collections.abc import Callable, Sequence
+
+from faultsearch.errors import InputError
+from faultsearch.optimizers import Optimizer
+from faultsearch.optimizers.space import Params
+from faultsearch.search.packs import Candidate, Pack, cut_packs
+from faultsearch.search.records import Outcome, SearchId, Trial
+
+log = logging.getLogger(__name__)
+
+
+def unknown_work(params: Params) -> float:
+    return math.inf
+
+
+class Search:
+    """`history` is replayed into the optimizer, after which it goes on as if never stopped."""
+
+    def __init__(
+        self,
+        identity: SearchId,
+        make_optimizer: Callable[[], Optimizer],
+        estimate_work: Callable[[Params], float] = unknown_work,
+        history: Sequence[Trial] = (),
+    ) -> None:
+        self.identity = identity
+        self.trials = {trial.number: trial for trial in history}
+        self._estimate_work = estimate_work
+        self._optimizer = make_optimizer()
+        self._next_number = 0
+        self._generation: list[Candidate] = []
+        self.typical_work = 0.0
+        self._unsettled = 0
+        self._queue: deque[Pack] = deque()
+        if not self._replay():
+            self._optimizer = make_optimizer()
+            self._start_from_history()
+
+    def take(self) -> Pack | None:
+        return self._queue.popleft() if self._queue else None
+
+    def put_back(self, pack: Pack) -> None:
+        self._queue.appendleft(pack)
+
+    def settle(self, pack: Pack, outcomes: Sequence[Outcome]) -> list[Trial]:
+        trials = pack.trials(outcomes)
+        self.trials |= {trial.number: trial for trial in trials}
+        self._unsettled -= len(trials)
+        if not self._unsettled:
+            self._tell()
+            self._ask()
+            self._queue_unfinished()
+        return trials
+
+    @property
+    def width(self) -> int:
+        return max(self._unsettled, min(self._optimizer.population, self.trials_left))
+
+    @property
+    def trials_left(self) -> int:
+        """At most this many: repeats count where the budget is in generations."""
+        if not self._unsettled:
+            return 0
+        return int(min(self._optimizer.most_trials - len(self.trials), 2**62))
+
+    @property
+    def has_queued(self) -> bool:
+        return bool(self._queue)
+
+    @property
+    def work_left(self) -> float:
+        """An estimate, from the generation in hand."""
+        return self.trials_left * self.typical_work if self._unsettled else 0.0
+
+    @property
+    def best(self) -> Trial | None:
+        return best_of(list(self.trials.values()))
+
+    def _ask(self) -> None:
+        proposed = self._optimizer.ask()
+        self._generation = [
+            Candidate(number, self._optimizer.generation, params, self._estimate_work(params))
+            for number, params in enumerate(proposed, start=self._next_number)
+        ]
+        self._next_number += len(proposed)
+        self.typical_work = sum(each.work for each in self._generation) / max(len(proposed), 1)
+
+    def _tell(self) -> None:
+        losses = [self.trials[candidate.number].outcome.loss for candidate in self._generation]
+        self._optimizer.tell([candidate.params for candidate in self._generation], losses)
+
+    def _queue_unfinished(self) -> None:
+        # The whole generation is cut, so that packs are the same after a resume.
+        for group in cut_packs(self._generation):
+            if left := tuple(each for each in group if each.number not in self.trials):
+                self._queue.append(Pack(self.identity, left))
+                self._unsettled += len(left)
+
+    def _replay(self) -> bool:
+        """Whether the optimizer proposes again just what the history holds."""
+        while True:
+            self._ask()
+            done = [each for each in self._generation if each.number in self.trials]
+            if any(self.trials[each.number].params != each.params for each in done):
+                return False
+            if not done or len(done) < len(self._generation):
+                break
+            self._tell()
+        if max(self.trials, default=-1) >= self._next_number:
+            return False
+        self._queue_unfinished()
+        return True
+
+    def _start_from_history(self) -> None:
+        log.warning(
+            "%s with %s proposes other candidates than it did; a library may have changed. "
+            "Its finished trials are kept, and the search goes on from them.",
+            *self.identity[:2],
+        )
+        history = [self.trials[number] for number in sorted(self.trials)]
+        try:
+            self._optimizer.tell([t.params for t in history], [t.outcome.loss for t in history])
+        except InputError as error:
+            raise InputError(
+                f"The space of {self.identity.model} is no longer the one that this run searched: "
+                f"{error} Start a new run with another --out."
+            ) from None
+        self._optimizer.skip_to(history[-1].generation + 1)
+        self._next_number = history[-1].number + 1
+        self._ask()
+        self._queue_unfinished()
+
+
+def best_of(trials: Sequence[Trial]) -> Trial | None:
+    """The trial with the lowest loss, and the earliest of equals."""
+    ranked = (trial for trial in trials if trial.outcome.loss is not None)
+    return min(ranked, key=lambda trial: (trial.outcome.loss, trial.number), default=None)

@@ -1,0 +1,74 @@
+"""A job's model as it is searched on one dataset: its input, its space and its cost."""
+
+import math
+from dataclasses import dataclass
+
+from faultsearch.data.dataset import DatasetManifest
+from faultsearch.data.splits import Split
+from faultsearch.errors import InputError, suggest
+from faultsearch.models import BASELINE, Model, Shape, load_model
+from faultsearch.models.model import Input
+from faultsearch.optimizers.space import Choice, Dimension, Float, Int, Params
+from faultsearch.serving.preprocessing import input_shape
+from faultsearch.specs.job import Job, ModelSpec, Range, TrainingSpec, plain
+
+# A rough CPU core. Only proportions matter, and they must not depend on the machine.
+SECONDS_PER_BATCH = 3e-4
+SECONDS_PER_MULTIPLY_ADD = 1e-10
+
+
+@dataclass(frozen=True)
+class Setup:
+    model: type[Model]
+    input: Input
+    shape: Shape
+    space: dict[str, Dimension]
+
+    def work(self, params: Params, split: Split, training: TrainingSpec) -> float:
+        """Estimated core-seconds to evaluate a candidate, or infinity if the model does not say."""
+        multiply_adds = self.model.multiply_adds({**self.model.untuned, **params}, self.shape)
+        if multiply_adds is None:
+            return math.inf
+        per_row = SECONDS_PER_BATCH / training.batch_size + SECONDS_PER_MULTIPLY_ADD * multiply_adds
+        return per_row * training.epochs * sum(len(fold.train) for fold in split.folds)
+
+
+def set_up_models(job: Job, dataset: DatasetManifest) -> dict[str, Setup]:
+    """The job's models and the baseline, by name."""
+    specs = {BASELINE: ModelSpec(name=BASELINE)} | {spec.name: spec for spec in job.models}
+    return {name: _set_up(spec, dataset) for name, spec in specs.items()}
+
+
+def _set_up(spec: ModelSpec, dataset: DatasetManifest) -> Setup:
+    model = load_model(spec.name)
+    kind = spec.input or model.inputs[0]
+    if kind not in model.inputs:
+        raise InputError(f"The model '{spec.name}' does not take 'input: {kind}'.")
+    if kind == "signal" and not dataset.windows:
+        raise InputError(f"'{spec.name}' is to read signals, and {dataset.name} is a table.")
+    if not getattr(model, "space", None):
+        raise InputError(f"The model '{spec.name}' needs a 'space' with at least one parameter.")
+    space = {
+        name: Choice(plain(each.values)) if isinstance(each, Choice) else each
+        for name, each in model.space.items()
+    }
+    known = {**model.untuned, **model.space}
+    for name, given in spec.space.items():
+        if name not in known:
+            raise InputError(f"'{spec.name}' has no parameter '{name}'. {suggest(name, known)}")
+        try:
+            space[name] = (
+                _range(given, known[name]) if isinstance(given, Range) else Choice(plain(given))
+            )
+        except InputError as error:
+            raise InputError(f"The parameter '{name}' of '{spec.name}': {error}") from None
+    return Setup(model, kind, input_shape(kind, dataset), space)
+
+
+def _range(given: Range, usual: object) -> Dimension:
+    """A range of the kind and on the scale that the model's own has."""
+    log = getattr(usual, "log", False) if given.log is None else given.log
+    whole = isinstance(given.low + given.high, int)
+    if isinstance(usual, Int) or (whole and not isinstance(usual, Float | float)):
+        return Int(given.low, given.high, log)
+    return Float(given.low, given.high, log)

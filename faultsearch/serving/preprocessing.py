@@ -1,0 +1,63 @@
+"""From stored rows to a model's input. All that is fitted here sees training rows only."""
+
+import math
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from faultsearch.data.dataset import DatasetManifest
+from faultsearch.models.model import Array, Input, Shape
+
+SIGNAL_STEPS = 32
+
+
+def input_shape(kind: Input, dataset: DatasetManifest) -> Shape:
+    """Features are steps of one channel. A signal is folded into steps of consecutive samples."""
+    if kind == "features":
+        return Shape(len(dataset.features), 1, len(dataset.classes))
+    assert dataset.windows
+    frame = math.ceil(dataset.windows.samples / SIGNAL_STEPS)
+    return Shape(SIGNAL_STEPS, frame * dataset.windows.channels, len(dataset.classes))
+
+
+@dataclass(frozen=True)
+class Scaler:
+    """Scales each feature of (rows, features), or each channel of (rows, channels, samples).
+
+    `robust` centres on the median, divides by the spread of the middle half, and compresses the
+    tails with asinh: features such as kurtosis span orders of magnitude.
+    """
+
+    method: str
+    centre: Array
+    spread: Array
+    typical: Array
+
+    @classmethod
+    def fit(cls, method: str, x: Array) -> "Scaler":
+        values = x if x.ndim == 2 else x.swapaxes(1, 2).reshape(-1, x.shape[1])
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # an empty column
+            low, lower, median, upper, high = np.nanquantile(
+                values, [0, 0.25, 0.5, 0.75, 1], axis=0
+            )
+            mean, deviation = np.nanmean(values, 0, float), np.nanstd(values, 0, float)
+        centre, spread = {
+            "robust": (median, np.where(upper > lower, (upper - lower) / 2, deviation)),
+            "standard": (mean, deviation),
+            "minmax": (low, high - low),
+        }[method]
+        return cls(
+            method, np.nan_to_num(centre), np.where(high > low, spread, 1.0), np.nan_to_num(median)
+        )
+
+    def apply(self, x: Array) -> Array:
+        """The model's input, as (rows, steps, channels). A missing value becomes the median."""
+        values = x if x.ndim == 2 else x.swapaxes(1, 2)
+        values = np.where(np.isnan(values), self.typical.astype(x.dtype), values)
+        values = (values - self.centre.astype(x.dtype)) / self.spread.astype(x.dtype)
+        values = (np.arcsinh(values) if self.method == "robust" else values).astype(np.float32)
+        if x.ndim == 2:
+            return values[..., None]
+        padded = np.pad(values, [(0, 0), (-x.shape[2] % SIGNAL_STEPS, 0), (0, 0)])
+        return padded.reshape(len(x), SIGNAL_STEPS, -1)

@@ -1,0 +1,1 @@
+"""Jobs and recipes: the one place for their defaults and their validation."""

@@ -1,0 +1,155 @@
+"""A job says what to search: a dataset, models, optimizers and a budget."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
+
+from faultsearch.errors import InputError
+from faultsearch.models.model import Input
+from faultsearch.optimizers import DEFAULT_OPTIMIZER, load_algorithm
+from faultsearch.optimizers.budget import LARGEST_POPULATION, Budget, settle_sizes
+from faultsearch.specs.files import NAME_PATTERN, Spec, override, read_spec
+from faultsearch.validation import validate
+
+MOST_TRIALS = 1_000_000
+SECONDS_PER_UNIT = {"s": 1, "m": 60, "h": 3600}
+
+
+def _seconds(value: object) -> object:
+    if isinstance(value, str) and (parts := re.fullmatch(r"([\d.]+) ?([smh])", value.lower())):
+        return float(parts[1]) * SECONDS_PER_UNIT[parts[2]]
+    return value
+
+
+Duration = Annotated[float, BeforeValidator(_seconds), Field(gt=0, le=30 * 86_400)]
+
+
+class Range(Spec):
+    low: int | float
+    high: int | float
+    log: bool | None = None
+
+
+Values = Annotated[
+    Annotated[Range, Tag("range")] | Annotated[list[Any], Tag("choices")],
+    Discriminator(lambda given: "choices" if isinstance(given, list) else "range"),
+    BeforeValidator(lambda given: given if isinstance(given, dict | Range | list) else [given]),
+]
+
+
+class Named(Spec):
+    """Written as a bare name where nothing else is to be said."""
+
+    name: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_bare_name(cls, given: object) -> object:
+        return {"name": given} if isinstance(given, str) else given
+
+
+class ModelSpec(Named):
+    input: Input | None = None
+    space: dict[str, Values] = {}
+
+
+class OptimizerSpec(Named):
+    settings: dict[str, Any] = {}
+
+
+class SplitSpec(Spec):
+    test: float = Field(0.2, gt=0, lt=1)
+    validation: float = Field(0.2, gt=0, lt=1)
+    folds: int | None = Field(None, ge=1, le=20)
+    hold_out: dict[str, str] = {}
+    seed: int = Field(0, ge=0)
+
+
+class TrainingSpec(Spec):
+    epochs: int = Field(6, ge=1, le=100_000)
+    batch_size: int = Field(128, ge=2)
+    plateau: int = Field(3, ge=1)
+    final_epochs: int = Field(300, ge=1, le=100_000)
+    final_plateau: int = Field(8, ge=1)
+    final_patience: int = Field(25, ge=1)
+    scaling: Literal["robust", "standard", "minmax"] = "robust"
+    threads: int = Field(1, ge=1, le=1024)
+
+
+class Job(Spec):
+    name: str = Field(pattern=NAME_PATTERN)
+    dataset: str
+    models: list[ModelSpec] = Field([ModelSpec(name="mlp")], min_length=1)
+    optimizers: list[OptimizerSpec] = Field([OptimizerSpec(name=DEFAULT_OPTIMIZER)], min_length=1)
+    untuned: bool = False
+    population: int | None = Field(None, ge=1, le=LARGEST_POPULATION)
+    trials: int | None = Field(None, ge=1, le=MOST_TRIALS)
+    generations: int | None = Field(None, ge=1, le=MOST_TRIALS)
+    seed: int = Field(0, ge=0)
+    repeats: int = Field(1, ge=1, le=1000)
+    protocol: Literal["strict", "paper"] = "strict"
+    split: SplitSpec = SplitSpec()
+    training: TrainingSpec = TrainingSpec()
+    workers: int | None = Field(None, ge=1, le=100_000)
+    gpus_per_trial: float | None = Field(None, ge=0, le=1)
+    trial_timeout: Duration = 3600.0
+    resource_timeout: Duration = 900.0
+
+    @field_validator("models", "optimizers", mode="before")
+    @classmethod
+    def _from_one_or_several(cls, given: object) -> object:
+        return [name.strip() for name in given.split(",")] if isinstance(given, str) else given
+
+    @field_validator("models", "optimizers")
+    @classmethod
+    def _are_distinct(cls, entries: list[Named]) -> list[Named]:
+        names = [entry.name for entry in entries]
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise ValueError(f"'{twice}' is listed twice")
+        return entries
+
+    @model_validator(mode="after")
+    def _has_workable_sizes(self) -> Self:
+        self.sizes()
+        return self
+
+    def sizes(self) -> tuple[int, Budget]:
+        """The population and the budget of each search, with defaults filled in."""
+        algorithms = [load_algorithm(each.name, each.settings) for each in self.optimizers]
+        fewest = max(algorithm.fewest_generations for algorithm in algorithms)
+        return settle_sizes(self.population, self.trials, self.generations, fewest)
+
+    @property
+    def seeds(self) -> range:
+        return range(self.seed, self.seed + self.repeats)
+
+    @property
+    def recipe_path(self) -> Path | None:
+        """The recipe, unless the job names a dataset that is already prepared."""
+        is_recipe = "://" not in self.dataset and self.dataset.lower().endswith((".yaml", ".yml"))
+        return Path(self.dataset) if is_recipe else None
+
+
+def load_job(path: Path, changes: Mapping[str, Any] | None = None) -> Job:
+    """Reads a job. A dataset path in the file starts at the file; one in `changes` does not."""
+    values = read_spec(path)
+    if isinstance(dataset := values.get("dataset"), str) and "://" not in dataset:
+        values["dataset"] = str((path.parent / Path(dataset).expanduser()).resolve())
+    changes = changes or {}
+    # A budget given on the command line replaces the file's, in whichever unit that is.
+    if changes.keys() & {"trials", "generations"}:
+        values |= {"trials": None, "generations": None}
+    override(values, changes)
+    return validate(Job, values, str(path))
+
+
+def plain(value: Any) -> Any:
+    """A parameter's value as it comes back from the journal: tuples, for one, are lists."""
+    try:
+        return json.loads(json.dumps(value, allow_nan=False))
+    except (TypeError, ValueError):
+        raise InputError(f"A choice must be text, a number or a list of them: {value!r}.") from None

@@ -1,0 +1,1 @@
+"""Trains candidates on one worker. No Ray here."""

@@ -1,0 +1,92 @@
+"""Joins the cluster at RAY_ADDRESS, or starts a private one that stays on this machine."""
+
+import logging
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from unittest.mock import patch
+
+import psutil
+import ray
+from ray._private import ray_constants
+from ray._private.node import Node
+
+from faultsearch.errors import InputError
+
+LOOPBACK_AND_SILENT = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system: the node's address is loopback
+    "RAY_USAGE_STATS_ENABLED": "0",
+}
+
+
+@contextmanager
+def connect(cpus: int | None = None) -> Iterator[bool]:
+    """Has Ray running within the block, and gives whether it was started here.
+
+    A Ray started here has `cpus` CPUs, by default the machine's. It listens on loopback only,
+    contacts nothing, and leaves no process behind. One that is already connected is left as it is.
+    """
+    with ExitStack() as stack:
+        address = os.environ.get("RAY_ADDRESS") or "local"
+        embedded = not ray.is_initialized() and address == "local"
+        if embedded:
+            stack.enter_context(patch.dict(os.environ, LOOPBACK_AND_SILENT))
+            stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+            with _interrupts_deferred():
+                stack.callback(_stop_embedded, _start_embedded(cpus))
+        elif not ray.is_initialized():
+            stack.callback(ray.shutdown)
+            _join(address)
+        yield embedded
+
+
+def _join(address: str) -> None:
+    if "://" in address:
+        raise InputError(
+            "RAY_ADDRESS must be 'auto' or the head's host:port, on a node of the cluster. "
+            "From outside it, use 'ray job submit'."
+        )
+    try:
+        ray.init(address, logging_level=logging.ERROR)
+    except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
+        raise InputError(f"Cannot join the Ray cluster at {address}: {error}") from None
+
+
+def _start_embedded(cpus: int | None) -> list[psutil.Process]:
+    others = psutil.Process().children()
+    # Ray starts its API server even with the dashboard off, and that asks the clouds' metadata
+    # addresses where it is running. The monitor only serves an autoscaler.
+    with patch.object(Node, "start_api_server"), patch.object(Node, "start_monitor"):
+        ray.init("local", num_cpus=cpus, include_dashboard=False, logging_level=logging.ERROR)
+    return [child for child in psutil.Process().children() if child not in others]
+
+
+def _stop_embedded(services: list[psutil.Process]) -> None:
+    """Ray's shutdown leaves busy workers and its agents to notice by themselves, later."""
+    with _interrupts_deferred():
+        descendants = []
+        for service in services:
+            with suppress(psutil.NoSuchProcess):
+                descendants += service.children(recursive=True)
+        ray.shutdown()
+        for process in descendants:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+@contextmanager
+def _interrupts_deferred() -> Iterator[None]:
+    """Holds Ctrl-C back until the block ends: a half-started Ray cannot be shut down."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    received = []
+    previous = signal.signal(signal.SIGINT, lambda number, _: received.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    if received:
+        signal.raise_signal(signal.SIGINT)

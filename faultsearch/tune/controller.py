@@ -1,0 +1,81 @@
+"""The one place that reaches into Tune's controller. Ray's version is pinned for its sake."""
+
+import inspect
+from pathlib import Path
+from typing import Any
+
+from ray.tune.execution.placement_groups import PlacementGroupFactory
+from ray.tune.execution.tune_controller import TuneController
+from ray.tune.experiment import Trial
+
+
+class WarmController(TuneController):
+    """Keeps workers alive through the pause at the end of each generation.
+
+    Tune itself keeps one idle worker, and so would start all others anew for every generation.
+    """
+
+    _warm_workers = 0
+    _warm_shape: PlacementGroupFactory | None = None
+    _has_mixed_shapes = False
+
+    def add_trial(self, trial: Trial) -> None:
+        super().add_trial(trial)
+        if self._warm_shape is None:
+            self._warm_shape = trial.placement_group_factory
+        self._has_mixed_shapes |= trial.placement_group_factory != self._warm_shape
+
+    def make_room_for(self, trials: int) -> None:
+        """Lets this many trials wait, where an autoscaler sees them, and as many workers idle."""
+        self.update_max_pending_trials(trials + 1)
+        if self._warm_shape is not None:
+            # An idle worker of one shape could hold what a trial of another is waiting for.
+            workers = 0 if self._has_mixed_shapes else trials
+            self._actor_cache.increase_max(self._warm_shape, workers - self._warm_workers)
+            self._warm_workers = workers
+
+    def unfinished_ids(self) -> set[str]:
+        live = self._pending_trials | self._running_trials | self._paused_trials
+        return {trial.trial_id for trial in live}
+
+    @property
+    def running(self) -> int:
+        return len(self._running_trials)
+
+    def error_of(self, trial_id: str) -> tuple[str, float | None]:
+        """What Tune recorded of a trial's failure, and when the trial had started."""
+        trial = self.get_trial(trial_id)
+        text = Path(trial.error_file).read_text() if trial.error_file else ""
+        return text, trial.run_metadata.start_time
+
+    def kill_workers(self) -> None:
+        """Tune's own clean-up would first wait for the trials that are running."""
+        self._actor_manager.cleanup()
+
+    def _maybe_reuse_cached_actor(self, trial: Trial) -> bool:
+        # Tune would kill a worker that is starting, to hand its trial to an idle one. Where trials
+        # are shorter than a start, no new worker would ever get to run.
+        own = self._trial_to_actor.get(trial)
+        if (
+            own
+            and trial not in self._resetting_trials
+            and self._actor_manager.is_actor_started(own)
+        ):
+            return False
+        return super()._maybe_reuse_cached_actor(trial)
+
+    def __getstate__(self) -> dict[str, Any]:
+        ours = ("_warm_workers", "_warm_shape", "_has_mixed_shapes")
+        return {name: value for name, value in super().__getstate__().items() if name not in ours}
+
+
+def calling_controller() -> WarmController | None:
+    """The controller that is calling a searcher. Tune hands a searcher no reference to it."""
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        if frame.f_code.co_name == "_update_trial_queue":
+            controller = frame.f_locals["self"]
+            if type(controller) is TuneController:
+                controller.__class__ = WarmController
+            return controller if isinstance(controller, WarmController) else None
+    return None

@@ -1,0 +1,78 @@
+"""What each trial of a job asks of the cluster, and how long it waits for that."""
+
+import logging
+import time
+from dataclasses import dataclass
+
+import ray
+
+from faultsearch.errors import FaultsearchError, InputError
+from faultsearch.specs.job import Job
+
+log = logging.getLogger(__name__)
+SECONDS_BEFORE_REPORT = 10
+SECONDS_BETWEEN_REPORTS = 60
+
+
+@dataclass(frozen=True)
+class Demand:
+    """One shape for every trial of a job, so that any warm worker can take any pack."""
+
+    cpus: int
+    gpus: float
+
+    @classmethod
+    def of(cls, job: Job) -> "Demand":
+        gpus = job.gpus_per_trial
+        if gpus is None:
+            gpus = 1.0 if ray.cluster_resources().get("GPU") else 0.0
+        return cls(job.training.threads, gpus)
+
+    def __str__(self) -> str:
+        return f"{self.cpus} CPU" + (f" and {self.gpus:g} GPU" if self.gpus else "")
+
+    def capacity(self) -> int:
+        """How many trials the live nodes can hold."""
+        total = 0
+        for node in ray.nodes():
+            has = node["Resources"] if node["Alive"] else {}
+            by_cpu = int(has.get("CPU", 0) // self.cpus)
+            by_gpu = int(has.get("GPU", 0)) * int(1 / self.gpus + 1e-9) if self.gpus else by_cpu
+            total += min(by_cpu, by_gpu)
+        return total
+
+    def capacity_of_this_machine(self) -> int:
+        if capacity := self.capacity():
+            return capacity
+        raise InputError(
+            f"Each trial asks for {self}, which this machine does not have. "
+            "Lower 'gpus_per_trial' or 'training.threads', or run on a cluster."
+        )
+
+
+class Patience:
+    """Reports a job none of whose trials can start, and ends it at its `resource_timeout`."""
+
+    def __init__(self, demand: Demand, seconds: float) -> None:
+        self._demand, self._seconds = demand, seconds
+        self.reset()
+
+    def reset(self) -> None:
+        self._since = time.monotonic()
+        self._next_report = min(SECONDS_BEFORE_REPORT, self._seconds / 2)
+
+    def wait(self) -> None:
+        waited = time.monotonic() - self._since
+        if waited > self._seconds:
+            raise FaultsearchError(
+                f"No worker with {self._demand} came free within {self._seconds:g} s. Add nodes, "
+                "lower 'gpus_per_trial' or raise 'resource_timeout', and run again to resume."
+            )
+        if waited > self._next_report:
+            self._next_report += SECONDS_BETWEEN_REPORTS
+            log.info(
+                "Waiting for a worker with %s (the cluster has room for %d); giving up in %.0f s.",
+                self._demand,
+                self._demand.capacity(),
+                self._seconds - waited,
+            )
