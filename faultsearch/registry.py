@@ -1,6 +1,8 @@
 """Finds a model or an optimizer by name, importing only the one that is asked for."""
 
+import sys
 from collections.abc import Mapping
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import TypeVar
 
@@ -21,3 +23,10 @@ def load_class(name: str, registry: Mapping[str, str], base: type[T]) -> type[T]
     if not (isinstance(found, type) and issubclass(found, base)):
         raise InputError(f"'{name}' must be a subclass of {base.__module__}.{base.__name__}.")
     return found
+
+
+def allow_imports_from(*folders: Path) -> None:
+    """Lets a job name code that lies beside it. Installed packages keep their precedence."""
+    for folder in (str(each.resolve()) for each in folders):
+        if folder not in sys.path:
+            sys.path.append(folder)

@@ -185,11 +185,12 @@ def _connect(bucket: str) -> Any:
         config_kwargs={"connect_timeout": 4, "read_timeout": 30, "retries": {"max_attempts": 0}},
     )
     s3.retries = 1
+    refusals: tuple[type[Exception], ...] = (*_s3_errors(), ValueError)
     try:
         s3.call_s3("list_objects_v2", Bucket=bucket, MaxKeys=1)
     except FileNotFoundError:
         raise InputError(f"The S3 bucket '{bucket}' does not exist. Create it first.") from None
-    except (*_s3_errors(), ValueError) as error:
+    except refusals as error:
         raise InputError(
             f"Cannot open the S3 bucket '{bucket}': {str(error).rstrip('.')}. "
             "Check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL."

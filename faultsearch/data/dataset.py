@@ -79,7 +79,7 @@ class Dataset:
 
     def labels(self) -> NDArray[np.int64]:
         """Each row's place in the manifest's classes."""
-        return pd.Index(self.manifest.classes).get_indexer(self.index()["label"]).astype(np.int64)
+        return pd.Categorical(self.index()["label"], self.manifest.classes).codes.astype(np.int64)
 
     def inputs(self, kind: Input) -> NDArray[Any]:
         """Features as (rows, features), or signals as (rows, channels, samples)."""

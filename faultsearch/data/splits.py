@@ -206,7 +206,9 @@ class Splitter:
         return np.searchsorted(held, starts[rows] + self.window) > before
 
     def _matching(self, wanted: dict[str, str]) -> Ints:
-        offered = {c.removeprefix(KEPT): c for c in self.index if c not in ("label", "position")}
+        offered = {
+            c.removeprefix(KEPT): c for c in self.index.columns if c not in ("label", "position")
+        }
         matches = np.ones(len(self.index), bool)
         for name, value in wanted.items():
             if name.casefold() not in offered:

@@ -47,6 +47,6 @@ def _positions(sheet: Sheet, spec: Table) -> NDArray[np.intp] | list[None]:
     if times.isna().any():
         advice = "The order must be given in numbers, or in dates such as 2024-03-31 14:05."
         numbers = sheet.numbers(spec.order, advice)
-        sheet.refuse(pd.Series(np.isnan(numbers), index=text.index), spec.order, advice)
+        sheet.refuse(np.isnan(numbers), spec.order, advice)
         return np.unique(numbers, return_inverse=True)[1]
     return pd.factorize(times, sort=True)[0]

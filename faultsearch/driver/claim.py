@@ -112,4 +112,4 @@ def _differences(was: Any, now: Any, *path: str) -> Iterator[tuple[str, Any, Any
         for key in was | now:
             yield from _differences(was.get(key), now.get(key), *path, key)
     elif was != now:
-        yield ".".join(path), *("no value" if value is None else value for value in (was, now))
+        yield ".".join(path), "no value" if was is None else was, "not set" if now is None else now

@@ -1,14 +1,13 @@
 """Windows in, named numbers out. Nothing here is fitted, so all of it is computed once."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from faultsearch.features.envelope import envelope_features
 from faultsearch.features.spectrum import spectrum_features
-from faultsearch.features.statistics import time_statistics
+from faultsearch.features.statistics import Values, time_statistics
 
 
-def window_features(windows: NDArray[np.float32], rate: float) -> dict[str, NDArray[np.float64]]:
+def window_features(windows: Values, rate: float) -> dict[str, Values]:
     """A value per window for each feature of each channel of (windows, channels, samples)."""
     centred = windows - windows.mean(axis=-1, keepdims=True, dtype=np.float64)
     features = (

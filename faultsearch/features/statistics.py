@@ -1,9 +1,11 @@
 """Time statistics of windows whose mean is removed. The last axis is time."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-Values = NDArray[np.float64]
+Values = NDArray[np.floating[Any]]
 
 
 def ratio(top: Values, bottom: Values) -> Values:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from typing import Any
 
 import pandas as pd
 
@@ -27,8 +28,8 @@ def as_text(table: pd.DataFrame) -> str:
     return "".join("  ".join(row).rstrip() + "\n" for row in zip(*columns, strict=True)) + caption
 
 
-def _cell(value: object, style: str) -> str:
-    if pd.isna(value):  # type: ignore[call-overload]
+def _cell(value: Any, style: str) -> str:
+    if pd.isna(value):
         return "-"
     if isinstance(value, float):
         return format(value, style if abs(value) < 1e5 else ".0f")

@@ -12,6 +12,7 @@ from faultsearch.errors import InputError
 from faultsearch.models.model import Input
 from faultsearch.optimizers import DEFAULT_OPTIMIZER, load_algorithm
 from faultsearch.optimizers.budget import LARGEST_POPULATION, Budget, settle_sizes
+from faultsearch.registry import allow_imports_from
 from faultsearch.specs.files import NAME_PATTERN, Spec, override, read_spec
 from faultsearch.validation import validate
 
@@ -137,6 +138,7 @@ class Job(Spec):
 def load_job(path: Path, changes: Mapping[str, Any] | None = None) -> Job:
     """Reads a job. A dataset path in the file starts at the file; one in `changes` does not."""
     values = read_spec(path)
+    allow_imports_from(path.parent, Path())
     if isinstance(dataset := values.get("dataset"), str) and "://" not in dataset:
         values["dataset"] = str((path.parent / Path(dataset).expanduser()).resolve())
     changes = changes or {}

@@ -50,7 +50,7 @@ class Rig(Windowed):
     bearings_per_class: int = Field(10, ge=1, le=1000)
     recordings_per_bearing: int = Field(3, ge=1, le=100)
     seconds: float = Field(3.0, gt=0, le=600)
-    noise: float = Field(1.0, ge=0)
+    noise: float = Field(1.5, ge=0)
     seed: int = Field(0, ge=0)
 
 

@@ -47,7 +47,7 @@ def start_worker(job: Job, run_url: str, granted_gpu: bool) -> "Worker":
     if split is None or open_folder(job.dataset).read(MANIFEST) is None:
         raise InputError(
             f"The node {socket.gethostname()} cannot see {run if split is None else job.dataset}. "
-            "On a cluster, give --store and --out as s3:// URLs, or as folders that all nodes share."
+            "Give --store and --out as s3:// URLs, or as folders that all nodes share."
         )
     dataset = Dataset(open_folder(job.dataset))
     return Worker(job, dataset, Split.from_parquet(split), run, _device(job, granted_gpu))
@@ -58,7 +58,7 @@ def _device(job: Job, granted_gpu: bool) -> str:
         return "cpu"
     if torch.cuda.is_available():
         return "cuda"
-    problem = f"Ray granted a GPU on {socket.gethostname()}; torch {torch.__version__} finds none."
+    problem = f"Ray granted a GPU that torch {torch.__version__} cannot use."
     if job.gpus_per_trial:
         raise FaultsearchError(f"{problem} Install its CUDA build, or set 'gpus_per_trial: 0'.")
     log.warning("%s Training on the CPU.", problem)

@@ -83,7 +83,7 @@ class _JobController(WarmController):
     def checkpoint(self, force: bool = False, wait: bool = False) -> None:
         """The journal is the truth, so Tune's snapshots are not needed."""
 
-    def _trial_task_failure(self, trial: Any, exception: Exception) -> None:
+    def _trial_task_failure(self, trial: Any, exception: Any) -> None:
         """As Tune's own, without printing a traceback."""
         self._process_trial_failure(trial, exception)
 

@@ -1,15 +1,18 @@
 """The Tune trial of a job: a warm worker that evaluates one pack after another."""
 
 import faulthandler
+import os
 import pickle
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import ray
 from ray import tune
 
 from faultsearch.errors import FaultsearchError
+from faultsearch.registry import allow_imports_from
 from faultsearch.search.packs import Pack
 from faultsearch.search.records import Outcome
 from faultsearch.specs.job import Job
@@ -24,6 +27,12 @@ class Assignment:
 
     job: Job
     run_url: str
+    # The driver's, for a user's own model. Those inside its working directory are relative.
+    import_paths: list[str] = field(default_factory=lambda: [_portable(path) for path in sys.path])
+
+
+def _portable(path: str) -> str:
+    return os.path.relpath(path or ".") if Path(path).resolve().is_relative_to(Path.cwd()) else path
 
 
 def pack_config(pack: Pack) -> dict[str, str]:
@@ -68,4 +77,6 @@ class PackTrainable(tune.Trainable):
     def _start_worker(self) -> "Worker":
         from faultsearch.training.worker import start_worker  # imports torch
 
+        home = Path(os.environ["TUNE_ORIG_WORKING_DIR"])
+        allow_imports_from(*(home / path for path in self.assignment.import_paths))
         return start_worker(self.assignment.job, self.assignment.run_url, bool(ray.get_gpu_ids()))

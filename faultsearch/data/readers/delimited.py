@@ -23,19 +23,15 @@ def read_table(path: Path, known_column: str) -> pd.DataFrame:
     try:
         separator, above, header = _find_header(path, text, known_column)
         reader = csv.reader(
-            io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True
+            io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True
         )
         numbered = ((reader.line_num, row) for row in reader)
         rows = dict(islice(numbered, above + 1, None))
     except csv.Error as error:
-        raise InputError(
-            f"{path} cannot be read as a table: {error}. Is a quote left open?"
-        ) from None
-    cells = pd.DataFrame(list(rows.values()), index=list(rows), dtype="str")
-    width = max(len(header), cells.shape[1])
-    cells = cells.reindex(columns=range(width)).astype("str").fillna("")
-    cells.columns = pd.Index(header + [""] * (width - len(header)))
-    return cells
+        raise InputError(f"{path} is not a table: {error}. Is a quote left open?") from None
+    width = max(map(len, [header, *rows.values()]))
+    header, *body = (row + [""] * (width - len(row)) for row in [header, *rows.values()])
+    return pd.DataFrame(body, index=list(rows), columns=header, dtype="str")
 
 
 def _find_header(path: Path, text: str, known_column: str) -> tuple[str, int, list[str]]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from faultsearch.errors import InputError, suggest
 
@@ -56,8 +56,7 @@ class Sheet:
         """A column that says what each row belongs to, such as its label or its unit."""
         values = self.text(name)
         self.refuse(values == "", name, "Fill it in, or delete the row.")
-        spellings = values.drop_duplicates()
-        again = spellings.str.casefold().duplicated()
+        again = values.str.lower().duplicated() & ~values.duplicated()
         self.refuse(again, name, "Earlier rows have it in other letter case. Spell them alike.")
         return values
 
@@ -77,14 +76,13 @@ class Sheet:
             ~(missing | values.str.fullmatch(NUMBER)), name, f"It is not a number. {advice}"
         )
         numbers = values.mask(missing).astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
-        self.refuse(pd.Series(np.isinf(numbers), index=values.index), name, "It is too large.")
-        return numbers
+        self.refuse(np.isinf(numbers), name, "It is too large.")
+        return np.asarray(numbers, np.float64)
 
-    def refuse(self, wrong: "pd.Series[bool]", name: str, advice: str) -> None:
+    def refuse(self, wrong: ArrayLike, name: str, advice: str) -> None:
         """Raises for the first of the column's cells that is marked wrong, if any is."""
-        if wrong.any():
-            line = wrong.idxmax()
-            value = self.text(name)[line]
+        if len(rows := np.flatnonzero(wrong)):
+            line, value = self._cells.index[rows[0]], self.text(name).iloc[rows[0]]
             state = f"is {value[:60]!r}" if value else "is empty"
             raise InputError(
                 f"{self.path}, line {line}: '{self.find(name)}' {state}. {advice}".strip()

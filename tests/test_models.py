@@ -1,0 +1,112 @@
+"""One conformance suite, which every registered model has to pass, and checks of single models."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from numpy.testing import assert_allclose
+from sklearn.ensemble import RandomForestClassifier
+
+import faultsearch as fs
+from faultsearch.data.splits import Splitter
+from faultsearch.models import MODELS, Shape, load_model
+from faultsearch.models.network import CausalConvolution, Dropout
+from faultsearch.models.transformer_lstm import SelfAttention
+from faultsearch.optimizers.space import Space
+from faultsearch.search.records import SearchId
+from faultsearch.serving.bundle import Bundle
+from faultsearch.specs.job import Job
+from faultsearch.storage import open_folder
+from faultsearch.training.worker import Worker
+
+from workspace import table_recipe, write_yaml
+
+NO_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+
+
+@pytest.fixture(params=MODELS)
+def name(request):
+    return request.param
+
+
+def worker_for(name, recipe, device="cpu", kind=None, **training):
+    dataset = fs.prepare(recipe)
+    job = Job(name="j", dataset="d", models=[{"name": name, "input": kind}], training=training)
+    return Worker(job, dataset, Splitter.of(dataset).split(job.split), open_folder("run"), device)
+
+
+def at(name, share):
+    space = Space(load_model(name).space)
+    return space.decode(np.full(len(space), share))
+
+
+@pytest.mark.parametrize("params", [0.0, 1.0, None], ids=["lowest", "highest", "untuned"])
+def test_trains_at_the_ends_of_its_space_and_repeats_itself(name, params, tmp_path):
+    worker = worker_for(name, table_recipe(tmp_path), epochs=1)
+    params = {} if params is None else at(name, params)
+    first, other, again = (worker.evaluate(SearchId(name, "o", s), params) for s in (0, 1, 0))
+    assert first.status == "ok", first.error
+    assert first.loss == again.loss != other.loss
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NO_CUDA)])
+def test_learns_and_its_bundle_gives_the_scored_predictions(name, device, tmp_path):
+    worker = worker_for(name, table_recipe(tmp_path), device, final_epochs=25, batch_size=16)
+    params = at(name, 0.15) | ({"lr": 0.01} if "lr" in load_model(name).space else {})
+    outcome = worker.evaluate(SearchId(name, "o", 0), params, final=True)
+    # Classes three deviations apart can be told apart 91% of the time.
+    assert outcome.scored.metrics["accuracy"] > 0.75
+    bundle = Bundle.from_bytes(worker.run.read(outcome.scored.bundle), "bundle")
+    found = bundle.probabilities(worker.dataset.inputs("features")[worker.split.test])
+    stored = pd.read_parquet(f"run/{outcome.scored.predictions}").filter(regex="^p_")
+    assert_allclose(found, stored, atol=1e-6 if device == "cpu" else 1e-2)
+    assert_allclose(found.sum(axis=1), 1)
+
+
+def test_takes_a_raw_signal_or_says_that_it_does_not(name, tmp_path):
+    rig = {"bearings_per_class": 4, "recordings_per_bearing": 1, "seconds": 0.1, "window": 250}
+    recipe = write_yaml(tmp_path / "rig.yaml", rig=rig)
+    if "signal" not in load_model(name).inputs:
+        with pytest.raises(fs.InputError, match="does not take"):
+            worker_for(name, recipe, kind="signal")
+        return
+    worker = worker_for(name, recipe, kind="signal", final_epochs=2)
+    outcome = worker.evaluate(SearchId(name, "o", 0), at(name, 0.0), final=True)
+    assert outcome.status == "ok", outcome.error
+    bundle = Bundle.from_bytes(worker.run.read(outcome.scored.bundle), "bundle")
+    assert (bundle.manifest.shape, len(bundle.members)) == ((32, 8, 4), 3)
+
+
+def test_the_forest_predicts_as_scikit_learns_does():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(200, 5, 1)).round(1).astype(np.float32), rng.integers(3, size=200)
+    forest = load_model("forest")(load_model("forest").untuned, Shape(5, 1, 3))
+    forest.fit(x[:150], y[:150], np.array([1.0, 2.0, 3.0]), seed=4)
+    peer = RandomForestClassifier(random_state=4, class_weight={0: 1, 1: 2, 2: 3})
+    votes = 100 * peer.fit(x[:150, :, 0], y[:150]).predict_proba(x[150:, :, 0])
+    assert_allclose(forest.probabilities(x[150:]), (votes + 1 / 3) / 101, atol=1e-6)
+
+
+def test_attention_equals_torchs_own_where_that_applies():
+    ours, peer = SelfAttention(4, 16), torch.nn.MultiheadAttention(64, 4, batch_first=True)
+    projections = (ours.query, ours.key, ours.value)
+    peer.in_proj_weight.data = torch.cat([each.weight for each in projections])
+    peer.in_proj_bias.data = torch.cat([each.bias for each in projections])
+    peer.out_proj.load_state_dict(ours.output.state_dict())
+    x = torch.randn(3, 9, 64)
+    torch.testing.assert_close(ours(x), peer(x, x, x)[0])
+
+
+def test_the_convolution_never_looks_ahead():
+    layer, x = CausalConvolution(1, 8).eval(), torch.randn(2, 9, 1)
+    changed = torch.cat([x[:, :5], x[:, 5:] + 9], dim=1)
+    torch.testing.assert_close(layer(x)[:, :5], layer(changed)[:, :5])
+    assert not torch.equal(layer(x)[:, 5], layer(changed)[:, 5])
+
+
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    torch.manual_seed(0)
+    dropped = Dropout(0.25)(torch.ones(100_000))
+    assert (dropped == 0).float().mean() == pytest.approx(0.25, abs=0.01)
+    assert dropped.mean() == pytest.approx(1, abs=0.01)
+    assert Dropout(0.25).eval()(torch.ones(9)).tolist() == [1] * 9

@@ -1,0 +1,143 @@
+"""PopulationSearch in a user's own experiment, on a real Ray."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from ray import tune
+from ray.tune.schedulers import ASHAScheduler
+
+import faultsearch as fs
+from faultsearch.tune import PopulationSearch, connect
+from faultsearch.tune.spaces import TuneSpace
+
+
+@pytest.fixture(scope="module")
+def _ray():
+    with connect(cpus=2):
+        yield
+
+
+def fit(trainable, space, searcher, samples, **options):
+    options = {"metric": "loss", "mode": "min", "reuse_actors": True} | options
+    config = tune.TuneConfig(search_alg=searcher, num_samples=samples, **options)
+    run = tune.RunConfig("own", str(Path.cwd()), verbose=0)
+    return tune.Tuner(trainable, param_space=space, tune_config=config, run_config=run).fit()
+
+
+def asked_directly(name, population, budget, loss):
+    space = {"x": fs.Float(-5, 5)}
+    optimizer, seen = fs.optimizers.create(name, space, population=population, budget=budget), []
+    while candidates := optimizer.ask():
+        seen += [candidate["x"] for candidate in candidates]
+        optimizer.tell(candidates, [loss(candidate["x"]) for candidate in candidates])
+    return sorted(seen)
+
+
+@pytest.mark.usefixtures("_ray")
+def test_takes_nested_spaces_and_keeps_workers_through_barriers():
+    def trainable(config):
+        time.sleep(0.3)
+        return {"score": {"mean": -abs(config["nested"]["x"] - 2)}, "call": config["call"](4)}
+
+    space = {"nested": {"x": tune.uniform(-5, 5)}, "call": tune.choice([np.sqrt]), "fixed": 1}
+    searcher = PopulationSearch("fox", population=4)
+    grid = fit(trainable, space, searcher, 24, metric="score/mean", mode="max")
+    found = sorted(result.config["nested"]["x"] for result in grid)
+    assert len(found) == 24
+    assert {result.metrics["call"] for result in grid} == {2}
+    assert len({result.metrics["pid"] for result in grid}) == 2
+    assert len({result.metrics["pid"] for result in list(grid)[-8:]}) == 2
+
+
+@pytest.mark.usefixtures("_ray")
+def test_failures_and_stopped_trials_do_not_hold_up_a_generation():
+    def trainable(config):
+        if config["x"] < -4.7:
+            raise ValueError("too far")
+        for _ in range(3):
+            tune.report({"score": -abs(config["x"] - 2) if config["x"] < 4 else float("nan")})
+
+    searcher, space = PopulationSearch("rbso-mrfo", population=5), {"x": tune.uniform(-5, 5)}
+    options = {"metric": "score", "mode": "max", "max_concurrent_trials": 1}
+    grid = fit(trainable, space, searcher, 15, scheduler=ASHAScheduler(max_t=3), **options)
+    expected = asked_directly("rbso-mrfo", 5, 15, lambda x: abs(x - 2) if -4.7 <= x < 4 else None)
+    assert grid.num_errors >= 1
+    assert sorted(result.config["x"] for result in grid) == expected
+
+
+@pytest.mark.usefixtures("_ray")
+def test_a_candidate_whose_worker_fails_to_reset_runs_elsewhere():
+    class Stubborn(tune.Trainable):
+        resets = 0
+
+        def step(self):
+            return {"loss": self.config["n"], "done": True}
+
+        def reset_config(self, config):
+            self.resets += 1
+            return self.resets < 3
+
+    searcher = PopulationSearch("random", population=3)
+    grid = fit(Stubborn, {"n": tune.randint(0, 7)}, searcher, -1, max_concurrent_trials=1)
+    assert grid.num_errors == 2
+    assert sorted(r.metrics["loss"] for r in grid if "loss" in r.metrics) == list(range(7))
+
+
+@pytest.mark.usefixtures("_ray")
+def test_a_restored_tuner_goes_on_with_the_same_search(tmp_path):
+    def trainable(config):
+        if config["x"] == fatal and not (tmp_path / "mended").exists():
+            os.kill(driver, signal.SIGUSR1)  # on which Tune saves its state and stops
+            time.sleep(2)
+        return {"loss": abs(config["x"] - 2)}
+
+    expected = asked_directly("fox", 4, 12, lambda x: abs(x - 2))
+    optimizer = fs.optimizers.create("fox", {"x": fs.Float(-5, 5)}, population=4, budget=12)
+    fatal, driver = optimizer.ask()[2]["x"], os.getpid()
+    fit(trainable, {"x": tune.uniform(-5, 5)}, PopulationSearch("fox", population=4), 12)
+    (tmp_path / "mended").touch()
+    grid = tune.Tuner.restore(str(tmp_path / "own"), trainable).fit()
+    assert sorted(result.config["x"] for result in grid) == expected
+
+
+@pytest.mark.parametrize(
+    "domain",
+    [
+        tune.randint(2, 6),
+        tune.qrandint(2, 6, 1),
+        tune.qrandint(3, 20, 4),
+        tune.lograndint(1, 9),
+        tune.qlograndint(4, 32, 4),
+        tune.quniform(0.1, 0.5, 0.1),
+        tune.qloguniform(0.25, 2, 0.25),
+        tune.choice(["a", None, 3]),
+    ],
+    ids=lambda domain: f"{type(domain).__name__}{domain.domain_str}",
+)
+def test_a_discrete_domain_takes_the_values_that_tune_samples(domain):
+    space = TuneSpace({"p": domain})
+    ours = {space.config({"p": value})["p"] for value in space.dimensions["p"].every_value()}
+    assert ours == set(domain.sample(size=3000, random_state=np.random.default_rng(0)))
+
+
+@pytest.mark.parametrize(
+    "domain", [tune.uniform(-1, 3), tune.loguniform(1e-5, 1), tune.randn(4, 2)]
+)
+def test_a_continuous_domain_has_the_quantiles_that_tune_samples(domain):
+    space = TuneSpace({"p": [domain]})
+    sampled = np.array(domain.sample(size=20_000, random_state=np.random.default_rng(0)))
+    for share in (0.1, 0.5, 0.9):
+        (value,) = space.config({"p/0": space.dimensions["p/0"].decode(share)})["p"]
+        assert np.mean(sampled < value) == pytest.approx(share, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "domain", [tune.grid_search([1, 2]), tune.choice([{"a": tune.uniform(0, 1)}])]
+)
+def test_what_cannot_be_searched_is_named(domain):
+    with pytest.raises(fs.InputError, match="'p'"):
+        TuneSpace({"p": domain})
