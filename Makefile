@@ -2,7 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test lint
+TOOLS := .tools/.installed
+CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+
+.PHONY: install install-cluster demo test test-cluster lint
 
 install: $(INSTALLED)
 
@@ -12,11 +15,22 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
+install-cluster: install $(TOOLS)
+
+$(TOOLS): cluster/tools.txt
+	@test -n "$(CONDA)" || { echo "This needs micromamba, mamba or conda on the PATH." >&2; exit 1; }
+	rm -rf .tools
+	$(CONDA) create --yes --quiet --prefix ./.tools --override-channels --channel conda-forge --file $<
+	touch $@
+
 demo: install
 	$(BIN)/faultsearch demo
 
 test: install
 	$(BIN)/pytest
+
+test-cluster: install-cluster
+	$(BIN)/pytest tests/cluster/test_*.py
 
 lint: install
 	$(BIN)/ruff check .

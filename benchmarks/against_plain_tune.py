@@ -10,12 +10,13 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
-from harness import FEATURES_JOB, FEATURES_SOURCE, REPOSITORY, machine, time_python
 
 import faultsearch as fs
 from faultsearch.data.splits import Splitter
 from faultsearch.specs.job import load_job
 from faultsearch.training.folds import FoldData
+
+from harness import FEATURES_JOB, FEATURES_SOURCE, REPOSITORY, machine, time_python
 
 
 def write_arrays(scratch: Path) -> Path:

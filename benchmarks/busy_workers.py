@@ -7,9 +7,9 @@ import argparse
 import tempfile
 import time
 
-from harness import FEATURES_JOB, FEATURES_SOURCE, busy_share, machine
-
 import faultsearch as fs
+
+from harness import FEATURES_JOB, FEATURES_SOURCE, busy_share, machine
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from faultsearch import optimizers
-    from faultsearch.api import prepare, run
+    from faultsearch.api import k8s, prepare, run, submit
     from faultsearch.errors import FaultsearchError, InputError
     from faultsearch.optimizers import Choice, Float, Int
     from faultsearch.results.run import open_run, open_runs
@@ -19,11 +19,13 @@ __all__ = [
     "Float",
     "InputError",
     "Int",
+    "k8s",
     "open_run",
     "open_runs",
     "optimizers",
     "prepare",
     "run",
+    "submit",
 ]
 
 _HOMES = {
@@ -32,11 +34,13 @@ _HOMES = {
     "Float": "optimizers:Float",
     "InputError": "errors:InputError",
     "Int": "optimizers:Int",
+    "k8s": "api:k8s",
     "open_run": "results.run:open_run",
     "open_runs": "results.run:open_runs",
     "optimizers": "optimizers:",
     "prepare": "api:prepare",
     "run": "api:run",
+    "submit": "api:submit",
 }
 
 

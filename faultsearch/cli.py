@@ -4,12 +4,15 @@ import signal
 import sys
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import faultsearch as fs
 from faultsearch.errors import FaultsearchError, InputError
+
+if TYPE_CHECKING:
+    from faultsearch.results.run import Run
 
 app = typer.Typer(
     help="Hyperparameter search for machine fault diagnosis.",
@@ -19,6 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
+JobFile = Annotated[Path, typer.Argument(metavar="JOB.yaml")]
 Source = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Read the sources from here; do not download.")
 ]
@@ -63,7 +67,7 @@ def prepare(
 
 @app.command()
 def run(
-    job: Annotated[Path, typer.Argument(metavar="JOB.yaml")],
+    job: JobFile,
     source: Source = None,
     store: Store = None,
     out: Out = None,
@@ -71,12 +75,50 @@ def run(
     workers: Workers = None,
 ) -> None:
     """Run a job and print its comparison. The same command resumes; a larger budget extends."""
-    from faultsearch.results.formats import render
+    values = _parse_changes(changes, workers)
+    _print_comparison(fs.run(job, source=source, store=store, out=out, set=values))
 
-    values = _parse_changes(changes) | ({} if workers is None else {"workers": workers})
-    finished = fs.run(job, source=source, store=store, out=out, set=values)
-    print(render(finished.table("comparison")), end="")
-    print("The first row has the lowest validation loss, and is the chosen model.", file=sys.stderr)
+
+@app.command()
+def submit(
+    job: JobFile,
+    address: Annotated[
+        str,
+        typer.Option(
+            metavar="URL", envvar="RAY_API_SERVER_ADDRESS", help="The cluster's dashboard."
+        ),
+    ],
+    source: Source = None,
+    store: Store = None,
+    out: Out = None,
+    changes: Changes = None,
+    workers: Workers = None,
+) -> None:
+    """Run a job on a cluster through the Ray Jobs API, and follow its log."""
+    values = _parse_changes(changes, workers)
+    _print_comparison(
+        fs.submit(job, address=address, source=source, store=store, out=out, set=values)
+    )
+
+
+@app.command()
+def k8s(
+    job: JobFile,
+    source: Source = None,
+    store: Store = None,
+    out: Out = None,
+    changes: Changes = None,
+    workers: Workers = None,
+    gpu: Annotated[bool, typer.Option("--gpu", help="Use GPUs, if the job does not say.")] = False,
+    image: Annotated[
+        str | None, typer.Option(help="An image built from cluster/Dockerfile.")
+    ] = None,
+) -> None:
+    """Print a KubeRay RayJob that is sized for a job."""
+    values = _parse_changes(changes, workers)
+    print(
+        fs.k8s(job, source=source, store=store, out=out, set=values, gpu=gpu, image=image), end=""
+    )
 
 
 @app.command()
@@ -94,7 +136,7 @@ def status(location: Annotated[str, typer.Argument(metavar="RUN")]) -> None:
     else:
         state = "not started"
     print(f"{opened.name}: {state}")
-    print(f"{progress['trials'].sum()} of {progress['budget'].sum()} trials done\n")
+    print(f"{progress['trials'].sum()} trials done, of at most {progress['budget'].sum()}\n")
     print(render(progress), end="")
 
 
@@ -119,10 +161,17 @@ def table(
     print(render((next(iter(runs)) if len(runs) == 1 else runs).table(name), format_name), end="")
 
 
-def _parse_changes(changes: list[str] | None) -> dict[str, Any]:
+def _print_comparison(finished: "Run") -> None:
+    from faultsearch.results.formats import render
+
+    print(render(finished.table("comparison")), end="", flush=True)
+    print("The first row has the lowest validation loss, and is the chosen model.", file=sys.stderr)
+
+
+def _parse_changes(changes: list[str] | None, workers: int | None) -> dict[str, Any]:
     from faultsearch.specs.files import parse_yaml
 
-    values = {}
+    values = {} if workers is None else {"workers": workers}
     for change in changes or []:
         key, has_value, value = change.partition("=")
         if not has_value:

@@ -1,6 +1,7 @@
 """A prepared dataset as it is stored: Parquet shards, and a manifest that is written last."""
 
 import hashlib
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -52,6 +53,10 @@ class DatasetManifest(Manifest):
         return sum(shard.rows for shard in self.shards["rows"])
 
 
+def place_in(store: Folder, name: str, fingerprint: str) -> Folder:
+    return store / f"datasets/{name}/{fingerprint}"
+
+
 def write_shard(folder: Folder, part: Part, number: int, table: pa.Table) -> Shard:
     # Vibration hardly compresses, and trying takes longer than all the rest of writing it.
     content = parquet_bytes(
@@ -89,6 +94,14 @@ class Dataset:
         assert self.manifest.windows
         flat = self._read("signals")["signal"].combine_chunks().flatten().to_numpy()
         return flat.reshape(-1, self.manifest.windows.channels, self.manifest.windows.samples)
+
+    def copy_to(self, store: Folder) -> "Dataset":
+        target = place_in(store, self.manifest.name, self.manifest.fingerprint)
+        if target.read(MANIFEST) is None:
+            for shard in chain(*self.manifest.shards.values()):
+                target.write(shard.file, self._fetch(shard))
+            target.write(MANIFEST, self.manifest.to_bytes())
+        return Dataset(target)
 
     def _read(self, part: Part) -> pa.Table:
         fetch = self._fetch_once_per_machine if self.folder.is_remote else self._fetch

@@ -17,6 +17,7 @@ from faultsearch.data.dataset import (
     Part,
     Shard,
     Windowing,
+    place_in,
     write_shard,
 )
 from faultsearch.data.readers import read_recording
@@ -26,8 +27,9 @@ from faultsearch.data.tables import table_rows
 from faultsearch.data.windows import Signal, cut_recording
 from faultsearch.errors import InputError, listing
 from faultsearch.manifests import MANIFEST
-from faultsearch.specs.recipe import Recipe, Windowed
-from faultsearch.storage import Folder
+from faultsearch.specs.job import Job
+from faultsearch.specs.recipe import Recipe, Windowed, load_recipe
+from faultsearch.storage import Folder, open_folder
 
 log = logging.getLogger(__name__)
 
@@ -47,10 +49,16 @@ class Sources:
     missing: list[str] = field(default_factory=list)
 
 
+def dataset_of(job: Job, source: Path | None, store: Folder) -> Dataset:
+    if job.recipe_path:
+        return prepare(load_recipe(job.recipe_path), source, store)
+    return Dataset(open_folder(job.dataset))
+
+
 def prepare(recipe: Recipe, source: Path | None, store: Folder, rebuild: bool = False) -> Dataset:
     sources = _gather(recipe, source)
     fingerprint = _fingerprint(recipe, sources)
-    folder = store / f"datasets/{recipe.name}/{fingerprint}"
+    folder = place_in(store, recipe.name, fingerprint)
     if rebuild or folder.read(MANIFEST) is None:
         log.info("Preparing %s", recipe.name)
         folder.write(MANIFEST, _write_shards(recipe, sources, fingerprint, folder).to_bytes())

@@ -8,11 +8,11 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from faultsearch.data.dataset import Dataset
-from faultsearch.data.prepare import prepare
+from faultsearch.data.prepare import dataset_of
 from faultsearch.driver.claim import claim_run, library_versions, refuse_smaller_budget
 from faultsearch.driver.progress import Progress
 from faultsearch.driver.recorder import Recorder, write_tables
-from faultsearch.errors import FaultsearchError
+from faultsearch.errors import FaultsearchError, InputError
 from faultsearch.models import load_model
 from faultsearch.results.manifest import RunManifest
 from faultsearch.search.history import History
@@ -22,8 +22,7 @@ from faultsearch.search.records import Ended, Started
 from faultsearch.search.setups import set_up_models
 from faultsearch.specs.files import to_yaml
 from faultsearch.specs.job import Job
-from faultsearch.specs.recipe import load_recipe
-from faultsearch.storage import Folder, open_folder
+from faultsearch.storage import Folder
 
 log = logging.getLogger(__name__)
 
@@ -31,10 +30,8 @@ log = logging.getLogger(__name__)
 def execute(job: Job, source: Path | None, store: Folder, folder: Folder, quiet: bool) -> None:
     for model in job.models:
         load_model(model.name)  # a mistyped name should not wait for a download
-    if job.recipe_path:
-        dataset = prepare(load_recipe(job.recipe_path), source, store)
-    else:
-        dataset = Dataset(open_folder(job.dataset))
+    _refuse_a_passing_folder(folder)
+    dataset = dataset_of(job, source, store)
     setups = set_up_models(job, dataset.manifest)
     job, manifest, split = claim_run(folder, job, dataset)
 
@@ -52,6 +49,14 @@ def execute(job: Job, source: Path | None, store: Folder, folder: Folder, quiet:
     journal.append([_started(job, plan)])
     folder.write("job.yaml", to_yaml(job))
     _drive(job, plan, folder, Recorder(folder, manifest, journal), quiet)
+
+
+def _refuse_a_passing_folder(folder: Folder) -> None:
+    if "/runtime_resources/working_dir_files/" in folder.url:
+        raise InputError(
+            "This run would be written to the submitted job's working directory, which Ray deletes "
+            "when the job ends. Give --store s3://bucket/folder."
+        )
 
 
 def _announce(folder: Folder, manifest: RunManifest, dataset: Dataset, history: History) -> None:

@@ -25,9 +25,6 @@ class Budget:
             return DEFAULT_GENERATIONS
         return math.ceil((self.trials - trials_done) / population)
 
-    def most_trials(self, population: int) -> float:
-        return (self.generations or 0) * population if self.trials is None else self.trials
-
 
 def settle_sizes(
     population: int | None, trials: float | None, generations: int | None, fewest_generations: int

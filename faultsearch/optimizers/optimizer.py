@@ -71,7 +71,12 @@ class Optimizer:
     @property
     def most_trials(self) -> float:
         """How many candidates it will have proposed in the end, at most."""
-        return min(self._budgets[-1].most_trials(self.population), self.space.size)
+        last = self._budgets[-1]
+        if last.trials is not None:
+            return min(last.trials, self.space.size)
+        unopened = (last.generations or 0) - self.generation - bool(self._untold)
+        most = len(self._losses) + len(self._untold) + unopened * self.population
+        return min(most, self.space.size)
 
     def _generations_left(self) -> int:
         return self._budgets[0].generations_left(

@@ -57,10 +57,11 @@ def override(values: dict[str, Any], changes: Mapping[str, Any]) -> None:
             raise InputError(f"Cannot set '{dotted}': the job has no such place.") from None
 
 
-def to_yaml(spec: Spec) -> bytes:
+def to_yaml(spec: Spec | Mapping[str, Any]) -> bytes:
+    values = spec.model_dump(mode="json", exclude_none=True) if isinstance(spec, Spec) else spec
     yaml = YAML(typ="safe", pure=True)
     yaml.default_flow_style = False
     yaml.representer.sort_base_mapping_type_on_output = False
     buffer = io.BytesIO()
-    yaml.dump(spec.model_dump(mode="json", exclude_none=True), buffer)
+    yaml.dump(values, buffer)
     return buffer.getvalue()

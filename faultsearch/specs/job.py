@@ -1,6 +1,7 @@
 """A job says what to search: a dataset, models, optimizers and a budget."""
 
 import json
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,6 +17,8 @@ from faultsearch.registry import allow_imports_from
 from faultsearch.specs.files import NAME_PATTERN, Spec, override, read_spec
 from faultsearch.validation import validate
 
+# Set by a cluster that has GPUs to give, even while it has no node that shows one.
+GPUS_VARIABLE = "FAULTSEARCH_GPUS_PER_TRIAL"
 MOST_TRIALS = 1_000_000
 SECONDS_PER_UNIT = {"s": 1, "m": 60, "h": 3600}
 
@@ -146,6 +149,8 @@ def load_job(path: Path, changes: Mapping[str, Any] | None = None) -> Job:
     if changes.keys() & {"trials", "generations"}:
         values |= {"trials": None, "generations": None}
     override(values, changes)
+    if values.get("gpus_per_trial") is None:
+        values["gpus_per_trial"] = os.environ.get(GPUS_VARIABLE) or None
     return validate(Job, values, str(path))
 
 

@@ -17,7 +17,7 @@ from faultsearch.data.dataset import Dataset
 from faultsearch.data.splits import SPLIT, Split
 from faultsearch.errors import FaultsearchError, InputError
 from faultsearch.manifests import MANIFEST
-from faultsearch.models import Estimator, Model
+from faultsearch.models import Estimator, Model, load_model
 from faultsearch.models.model import Input
 from faultsearch.models.network import Network
 from faultsearch.optimizers.space import Params
@@ -42,20 +42,21 @@ def candidate_seed(seed: int, params: Params) -> int:
 
 def start_worker(job: Job, run_url: str, granted_gpu: bool) -> "Worker":
     """`job.dataset` names the prepared dataset."""
-    run = open_folder(run_url)
+    run, data = open_folder(run_url), open_folder(job.dataset)
+    for folder in (run, data):
+        folder.wait_until_reachable()
     split = run.read(SPLIT)
-    if split is None or open_folder(job.dataset).read(MANIFEST) is None:
+    if split is None or data.read(MANIFEST) is None:
         raise InputError(
-            f"The node {socket.gethostname()} cannot see {run if split is None else job.dataset}. "
+            f"The node {socket.gethostname()} cannot see {run if split is None else data}. "
             "Give --store and --out as s3:// URLs, or as folders that all nodes share."
         )
-    dataset = Dataset(open_folder(job.dataset))
-    return Worker(job, dataset, Split.from_parquet(split), run, _device(job, granted_gpu))
+    has_networks = any(issubclass(load_model(model.name), Network) for model in job.models)
+    device = _gpu(job) if granted_gpu and has_networks else "cpu"
+    return Worker(job, Dataset(data), Split.from_parquet(split), run, device)
 
 
-def _device(job: Job, granted_gpu: bool) -> str:
-    if not granted_gpu:
-        return "cpu"
+def _gpu(job: Job) -> str:
     if torch.cuda.is_available():
         return "cuda"
     problem = f"Ray granted a GPU that torch {torch.__version__} cannot use."

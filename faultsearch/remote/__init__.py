@@ -1,0 +1,1 @@
+"""Gets a job ready for a cluster that sees nothing of this machine."""

@@ -1,0 +1,8 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../../base
+images:
+  - name: faultsearch
+    newName: faultsearch # where you pushed the image
+    newTag: cpu
