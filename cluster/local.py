@@ -30,6 +30,14 @@ REPOSITORY = Path(__file__).resolve().parent.parent
 PROGRAMS = [Path(sys.executable).parent, REPOSITORY / ".tools/bin"]
 BUCKET = "faultsearch"
 START_SECONDS = 120
+# `ray`, but able to join a cluster in loopback mode, which its command line alone refuses.
+RAY = """
+import types
+from ray.scripts import scripts
+constants = vars(scripts.ray_constants) | {"ENABLE_RAY_CLUSTER": True}
+scripts.ray_constants = types.SimpleNamespace(**constants)
+scripts.main()
+"""
 
 
 def free_ports(count: int) -> list[int]:
@@ -136,7 +144,9 @@ class LocalCluster(Services):
     def start_head(self) -> None:
         """A head that trains nothing, as on Kubernetes."""
         ports = f"--port={self._gcs_port} --dashboard-port={self._dashboard_port}"
-        self._start_node("head", ["--head", "--num-cpus=0", *ports.split()])
+        self._start_node(
+            "head", ["--head", "--num-cpus=0", "--disable-usage-stats", *ports.split()]
+        )
 
     def start_worker(self, name: str, cpus: int = 1, gpus: int = 0, **env: str) -> None:
         """`gpus` are logical: Ray schedules by them whether or not there is a card."""
@@ -151,14 +161,21 @@ class LocalCluster(Services):
         label = f"{name}-{secrets.token_hex(2)}"
         ports = ["dashboard-agent-listen-port", "min-worker-port", "max-worker-port"]
         common = ["--block", f"--node-name={label}", "--object-store-memory=200000000"]
-        if name == "head":
-            common += ["--disable-usage-stats", f"--temp-dir={self.folder / 'ray'}"]
+        common += [f"--temp-dir={self.folder / name}"]
 
         def has_joined() -> bool:
             nodes = self.ask_dashboard("/api/v0/nodes")["data"]["result"]["result"]
             return any(node["node_name"] == label for node in nodes)
 
-        command = ["ray", "start", *common, *options, *(f"--{port}=0" for port in ports)]
+        command = [
+            sys.executable,
+            "-c",
+            RAY,
+            "start",
+            *common,
+            *options,
+            *(f"--{port}=0" for port in ports),
+        ]
         self.launch(name, command, has_joined, **env)
 
     def _bucket_takes_writes(self) -> bool:

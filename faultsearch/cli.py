@@ -164,8 +164,7 @@ def table(
 def _print_comparison(finished: "Run") -> None:
     from faultsearch.results.formats import render
 
-    print(render(finished.table("comparison")), end="", flush=True)
-    print("The first row has the lowest validation loss, and is the chosen model.", file=sys.stderr)
+    print(render(finished.table("comparison")), end="")
 
 
 def _parse_changes(changes: list[str] | None, workers: int | None) -> dict[str, Any]:

@@ -24,7 +24,8 @@ def _ray():
 def fit(trainable, space, searcher, samples, **options):
     options = {"metric": "loss", "mode": "min", "reuse_actors": True} | options
     config = tune.TuneConfig(search_alg=searcher, num_samples=samples, **options)
-    run = tune.RunConfig("own", str(Path.cwd()), verbose=0)
+    no_checkpoint = tune.CheckpointConfig(checkpoint_at_end=False)
+    run = tune.RunConfig("own", str(Path.cwd()), verbose=0, checkpoint_config=no_checkpoint)
     return tune.Tuner(trainable, param_space=space, tune_config=config, run_config=run).fit()
 
 
@@ -56,7 +57,7 @@ def test_takes_nested_spaces_and_keeps_workers_through_barriers():
 @pytest.mark.usefixtures("_ray")
 def test_failures_and_stopped_trials_do_not_hold_up_a_generation():
     def trainable(config):
-        if config["x"] < -4.7:
+        if config["x"] > 4.2:
             raise ValueError("too far")
         for _ in range(3):
             tune.report({"score": -abs(config["x"] - 2) if config["x"] < 4 else float("nan")})
@@ -64,7 +65,7 @@ def test_failures_and_stopped_trials_do_not_hold_up_a_generation():
     searcher, space = PopulationSearch("rbso-mrfo", population=5), {"x": tune.uniform(-5, 5)}
     options = {"metric": "score", "mode": "max", "max_concurrent_trials": 1}
     grid = fit(trainable, space, searcher, 15, scheduler=ASHAScheduler(max_t=3), **options)
-    expected = asked_directly("rbso-mrfo", 5, 15, lambda x: abs(x - 2) if -4.7 <= x < 4 else None)
+    expected = asked_directly("rbso-mrfo", 5, 15, lambda x: abs(x - 2) if x < 4 else None)
     assert grid.num_errors >= 1
     assert sorted(result.config["x"] for result in grid) == expected
 

@@ -71,7 +71,7 @@ def test_results_go_to_standard_output_and_plain_progress_to_standard_error(unbr
     out, err = (unbroken / "stdout").read_text(), (unbroken / "stderr").read_text()
     assert out == command("table", "run", cwd=unbroken).stdout
     assert out.startswith("model")
-    assert out.endswith("Test scores on unseen rows.\n")
+    assert "Test scores on unseen rows.\n" in out
     assert "144/144 trials, 5/5 final fits, best loss" in err
     assert "\x1b" not in err
 
@@ -140,7 +140,7 @@ def test_ctrl_c_sigkill_and_one_worker_change_no_result(unbroken, tmp_path):
         processes = psutil.Process(driver.pid).children(recursive=True)
         (os.killpg if number == signal.SIGINT else os.kill)(driver.pid, number)
         assert "Traceback" not in finish(driver, 130 if number == signal.SIGINT else -9).stderr
-        wait_until(lambda p=processes: not alive(p), 0.5 if number == signal.SIGINT else 30)
+        wait_until(lambda p=processes: not alive(p), 0.5 if number == signal.SIGINT else 10)
         assert state in command("status", "run", cwd=tmp_path).stdout
         kept.append(fs.open_run("run").trials)
     command(*arguments, 1, cwd=tmp_path)

@@ -111,6 +111,7 @@ def _run_on_ray(
     from faultsearch.tune.experiment import run_experiment
     from faultsearch.tune.trainable import Assignment
 
+    assignment = Assignment(job, folder.url)
     embedded = cluster.enter_context(connect(job.workers and job.workers * job.training.threads))
     with Progress(plan, job.training.final_epochs / job.training.epochs, quiet) as progress:
         plan.listeners += [recorder.record, progress.note]
@@ -119,4 +120,4 @@ def _run_on_ray(
             recorder.check()
             progress.tick()
 
-        run_experiment(plan, Assignment(job, folder.url), embedded, on_step)
+        run_experiment(plan, assignment, embedded, on_step)

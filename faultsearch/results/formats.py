@@ -18,6 +18,8 @@ def as_text(table: pd.DataFrame) -> str:
         simulated = " The data is simulated." if table["simulated"].iloc[0] else ""
         caption = f"\nTest scores {_cell(table['level'].iloc[0], '')}.{simulated}\n"
         table = table.drop(columns=["level", "simulated"])
+    if "macro_f1" in table and "run" not in table:
+        caption += "The first row has the lowest validation loss, and is the chosen model.\n"
     columns = []
     for name, values in table.items():
         style = ".4f" if name in HEADLINE_METRICS else ".5g"

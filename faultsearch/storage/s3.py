@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from http import HTTPStatus
 from typing import Any, TypeVar
 
 import s3fs
@@ -19,8 +20,9 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 OUTAGE_SECONDS = 300
-FIRST_ANSWER_SECONDS = 6
+FIRST_ANSWER_SECONDS = 5
 FAULTS = (OSError, BotoCoreError, ClientError)
+PASSING_STATUSES = (408, 409, 429, 500, 502, 503, 504)
 CHECK = "Check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL."
 
 _buckets_seen: set[str] = set()
@@ -99,9 +101,14 @@ class S3Folder(Folder):
                 return attempt()
             except (FileNotFoundError, FileExistsError):
                 raise
-            except PermissionError as error:
-                raise FaultsearchError(f"S3 refused a request for {self.url}: {error}") from None
             except FAULTS as error:
+                status = _http_status(error)
+                if status == HTTPStatus.PRECONDITION_FAILED:
+                    raise FileExistsError from error
+                if status and status not in PASSING_STATUSES:
+                    raise FaultsearchError(
+                        f"S3 refused a request for {self.url}: {error}"
+                    ) from None
                 waited = time.monotonic() - started
                 if waited > OUTAGE_SECONDS:
                     raise FaultsearchError(f"{self.url} is out of reach: {error}") from None
@@ -109,6 +116,12 @@ class S3Folder(Folder):
                     reported = True
                     log.warning("S3 is not answering; trying for %d s: %s", OUTAGE_SECONDS, error)
                 time.sleep(min(waited + 0.1, 2))
+
+
+def _http_status(error: Exception) -> int | None:
+    """Of the server's refusal, if that is what the error is. s3fs makes an OSError of each."""
+    response = getattr(error.__cause__, "response", None)
+    return response["ResponseMetadata"]["HTTPStatusCode"] if isinstance(response, dict) else None
 
 
 @cache

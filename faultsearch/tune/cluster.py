@@ -2,9 +2,12 @@
 
 import logging
 import os
+import re
 import signal
+import subprocess
+import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from unittest.mock import patch
 
@@ -19,6 +22,14 @@ LOOPBACK_AND_SILENT = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system: the node's address is loopback
     "RAY_USAGE_STATS_ENABLED": "0",
 }
+# When this process is killed, Ray's services die with it, but their agents linger for minutes.
+REAPER = """
+import contextlib, os, signal, sys
+sys.stdin.read()
+for pid in sys.argv[1:]:
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(int(pid), signal.SIGKILL)
+"""
 
 
 @contextmanager
@@ -35,7 +46,7 @@ def connect(cpus: int | None = None) -> Iterator[bool]:
             stack.enter_context(patch.dict(os.environ, LOOPBACK_AND_SILENT))
             stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
             with _interrupts_deferred():
-                stack.callback(_stop_embedded, _start_embedded(cpus))
+                stack.callback(_start_embedded(cpus))
         elif not ray.is_initialized():
             stack.callback(ray.shutdown)
             _join(address)
@@ -54,26 +65,46 @@ def _join(address: str) -> None:
         raise InputError(f"Cannot join the Ray cluster at {address}: {error}") from None
 
 
-def _start_embedded(cpus: int | None) -> list[psutil.Process]:
+def _start_embedded(cpus: int | None) -> Callable[[], None]:
+    """Gives the call that stops it."""
     others = psutil.Process().children()
     # Ray starts its API server even with the dashboard off, and that asks the clouds' metadata
     # addresses where it is running. The monitor only serves an autoscaler.
     with patch.object(Node, "start_api_server"), patch.object(Node, "start_monitor"):
         ray.init("local", num_cpus=cpus, include_dashboard=False, logging_level=logging.ERROR)
-    return [child for child in psutil.Process().children() if child not in others]
+    services = [child for child in psutil.Process().children() if child not in others]
+    agents = [str(each.pid) for each in _descendants(services) if _is_agent(each)]
+    reaper = subprocess.Popen(
+        [sys.executable, "-IS", "-c", REAPER, *agents],
+        stdin=subprocess.PIPE,
+        start_new_session=True,
+    )
+
+    def stop() -> None:
+        # Ray's shutdown leaves busy workers and its agents to notice by themselves, later.
+        with _interrupts_deferred(), reaper:
+            reaper.kill()
+            descendants = _descendants(services)
+            ray.shutdown()
+            for process in descendants:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+
+    return stop
 
 
-def _stop_embedded(services: list[psutil.Process]) -> None:
-    """Ray's shutdown leaves busy workers and its agents to notice by themselves, later."""
-    with _interrupts_deferred():
-        descendants = []
-        for service in services:
-            with suppress(psutil.NoSuchProcess):
-                descendants += service.children(recursive=True)
-        ray.shutdown()
-        for process in descendants:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
+def _descendants(processes: list[psutil.Process]) -> list[psutil.Process]:
+    found = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            found += process.children(recursive=True)
+    return found
+
+
+def _is_agent(process: psutil.Process) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return bool(re.search(r"ray::\w+Agent|agent(/main)?\.py", " ".join(process.cmdline()[:3])))
+    return False
 
 
 @contextmanager

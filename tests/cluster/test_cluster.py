@@ -93,8 +93,10 @@ class Disturbance:
         take_fits(cluster)
         write_job(Path.cwd(), **SLOW)
         self.client = submit(name)
-        wait_until(lambda: trials_done(self.url) >= 9 or self.client.poll() is not None)
-        self.before = fs.open_run(self.url).trials
+        wait_until(lambda: trials_done(self.url) >= 6 or self.client.poll() is not None)
+        run = fs.open_run(self.url)
+        wait_until(lambda: run.trials["worker"].nunique() == 2 or self.client.poll() is not None)
+        self.before = run.trials
 
     def assert_nothing_lost_or_repeated(self, interrupted):
         assert_frame_equal(results(self.url), self.undisturbed, check_exact=True)
