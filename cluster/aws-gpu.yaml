@@ -39,6 +39,7 @@ available_node_types:
 
 file_mounts:
   ~/faultsearch: .
+cluster_synced_files: []
 rsync_exclude: ["**/.git", "**/.git/**"]
 rsync_filter: [.gitignore]
 

@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that help and errors come at once."""
 
+import gc
 import signal
 import sys
 from datetime import datetime
@@ -190,3 +191,5 @@ def main() -> None:
     except (FaultsearchError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(getattr(error, "exit_status", 1))
+    finally:
+        gc.freeze()  # collecting torch's and Ray's objects on the way out takes half a second

@@ -4,3 +4,5 @@ models: [mlp, lstm]
 optimizers: [rbso-mrfo]
 population: 14
 trials: 56
+# Two bearings of each fault. With one, the score says more about that bearing than about the model.
+split: {test: 0.3}

@@ -103,6 +103,15 @@ def test_metrics_agree_with_scikit_learns_multiclass_ones():
     )
     assert found["macro_f1"] == pytest.approx(metrics.f1_score(y, predicted, average="macro"))
     assert found["weighted_f1"] == pytest.approx(metrics.f1_score(y, predicted, average="weighted"))
+    precision = metrics.precision_score(y, predicted, average="weighted")
+    assert found["weighted_precision"] == pytest.approx(precision)
+    assert found["balanced_accuracy"] == pytest.approx(
+        metrics.balanced_accuracy_score(y, predicted)
+    )
+    assert found["accuracy"] == metrics.accuracy_score(y, predicted)
+    tied = probabilities.round(1)
+    areas = [metrics.roc_auc_score(y == label, tied[:, label]) for label in range(3)]
+    assert classification_metrics(y, tied)["auroc"] == pytest.approx(np.mean(areas))
     assert classification_metrics(y * 0, probabilities)["auroc"] is None
 
 

@@ -83,7 +83,11 @@ def _describe(job: Job, dataset: Dataset) -> tuple[RunManifest, Split]:
         libraries=library_versions(),
         dataset=DatasetFacts(**dataset.manifest.model_dump(include=set(DatasetFacts.model_fields))),
         split=SplitFacts(
-            test_rows=len(split.test), folds=len(split.folds), levels=dict(levels), level=level
+            test_rows=len(split.test),
+            test_units=splitter.index["unit"].iloc[split.test].nunique(),
+            folds=len(split.folds),
+            levels=dict(levels),
+            level=level,
         ),
         job=job.model_dump(mode="json"),
     )

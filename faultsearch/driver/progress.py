@@ -35,6 +35,7 @@ class Progress:
         self._best = best_of([s.best for s in plan.searches.values() if s.best])
         self._first_result: float | None = None
         self._worked = 0.0
+        self._without_epochs: set[str] = set()
         self._seconds: dict[str, list[float]] = defaultdict(list)
 
     def __enter__(self) -> Self:
@@ -54,6 +55,8 @@ class Progress:
         self._best = best_of([*searched, *filter(None, [self._best])])
         for trial in searched:
             self._seconds[trial.search.model].append(trial.outcome.seconds)
+            if trial.outcome.status == "ok" and not trial.outcome.epochs:
+                self._without_epochs.add(trial.search.model)
         if self._first_result is None:
             self._first_result = time.monotonic()
         else:
@@ -102,6 +105,8 @@ class Progress:
             scaled = fmean(paces or [math.inf]) * search.typical_work
             guess = scaled if math.isfinite(scaled) else fmean(means.values())
             finals = 0 if search.identity in self._plan.finals else self._final_cost
+            if search.identity.model in self._without_epochs:
+                finals = min(finals, 1)
             work += (search.trials_left + finals) * means.get(search.identity.model, guess)
         return work * (time.monotonic() - self._first_result) / self._worked
 

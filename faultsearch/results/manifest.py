@@ -17,6 +17,7 @@ class DatasetFacts(BaseModel):
 
 class SplitFacts(BaseModel):
     test_rows: int
+    test_units: int
     folds: int
     levels: dict[str, str]
     level: str

@@ -67,11 +67,13 @@ class Tables:
         rows = (
             (*final.search, len(self._of(final.search)), final.outcome.loss)
             + tuple(scored.metrics[name] for name in HEADLINE_METRICS)
-            + (self.manifest.split.test_rows,)
+            + (self.manifest.split.test_rows, self.manifest.split.test_units or None)
             for final, scored in self.finals()
         )
         scores = dict.fromkeys(("validation_loss", *HEADLINE_METRICS), "float64")
-        return self._with_level(_frame(rows, trials="int64", **scores, test_rows="int64"))
+        return self._with_level(
+            _frame(rows, trials="int64", **scores, test_rows="int64", test_units="Int64")
+        )
 
     def winners(self) -> pd.DataFrame:
         """The hyperparameters and the bundle behind each row of the comparison."""

@@ -5,6 +5,7 @@ import re
 import time
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from faultsearch.models.model import Array
@@ -13,21 +14,34 @@ from faultsearch.serving.bundle import Bundle
 from faultsearch.storage import Folder, parquet_bytes
 
 
-def classification_metrics(y: Array, probabilities: Array) -> dict[str, float | None]:
-    """Macro means are over the classes that have test rows; `auroc` is one against the rest."""
-    from sklearn import metrics  # slow to import, and only final fits need it
+def confusion_matrix(y: Array, probabilities: Array) -> Array:
+    """Rows are labels, and columns are predictions."""
+    counts = np.zeros((probabilities.shape[1],) * 2, int)
+    np.add.at(counts, (y, probabilities.argmax(axis=1)), 1)
+    return counts
 
-    predicted, tested = probabilities.argmax(axis=1), np.unique(y)
-    precision, recall, f1, support = metrics.precision_recall_fscore_support(
-        y, predicted, labels=tested, zero_division=0
+
+def classification_metrics(y: Array, probabilities: Array) -> dict[str, float | None]:
+    """Macro means are over the classes that have test rows; `auroc` is one against the rest.
+
+    scikit-learn has these, but importing it takes a worker longer than a small final fit does.
+    """
+    confusion, tested = confusion_matrix(y, probabilities), np.unique(y)
+    hits, support, called = (
+        each[tested] for each in (confusion.diagonal(), confusion.sum(1), confusion.sum(0))
     )
-    areas = [metrics.roc_auc_score(y == c, probabilities[:, c]) for c in tested if len(tested) > 1]
+    f1 = 2 * hits / (support + called)
+    auroc = None
+    if len(tested) > 1:
+        ranks = pd.DataFrame(probabilities).rank().to_numpy()
+        mean_ranks = np.array([ranks[y == label, label].mean() for label in tested])
+        auroc = float(np.mean((mean_ranks - (support + 1) / 2) / (len(y) - support)))
     return {
-        "accuracy": float(np.mean(predicted == y)),
+        "accuracy": float(hits.sum() / len(y)),
         "macro_f1": float(f1.mean()),
-        "auroc": float(np.mean(areas)) if areas else None,
-        "balanced_accuracy": float(recall.mean()),
-        "weighted_precision": float(np.average(precision, weights=support)),
+        "auroc": auroc,
+        "balanced_accuracy": float(np.mean(hits / support)),
+        "weighted_precision": float(np.average(hits / np.maximum(called, 1), weights=support)),
         "weighted_f1": float(np.average(f1, weights=support)),
     }
 
@@ -40,8 +54,6 @@ def score_and_save(
     seconds = time.perf_counter() - started
     predicted = probabilities.argmax(axis=1)
     classes = np.array(bundle.manifest.classes, dtype=object)
-    confusion = np.zeros((len(classes), len(classes)), int)
-    np.add.at(confusion, (y, predicted), 1)
     predictions = pa.table(
         {"row": rows, "label": classes[y], "predicted": classes[predicted]}
         | {f"p_{name}": probabilities[:, column] for column, name in enumerate(classes)}
@@ -57,7 +69,7 @@ def score_and_save(
         predictions=f"{stem}.parquet",
         predict_seconds_per_row=seconds / len(rows),
         metrics=classification_metrics(y, probabilities),
-        confusion=confusion.tolist(),
+        confusion=confusion_matrix(y, probabilities).tolist(),
     )
     run.write(scored.bundle, content)
     run.write(scored.predictions, parquet_bytes(predictions))

@@ -1,12 +1,17 @@
 """The one place that reaches into Tune's controller. Ray's version is pinned for its sake."""
 
 import inspect
-from pathlib import Path
 from typing import Any
 
+from ray.air.execution._internal import RayActorManager
+from ray.exceptions import RayActorError, RayTaskError
 from ray.tune.execution.placement_groups import PlacementGroupFactory
 from ray.tune.execution.tune_controller import TuneController
-from ray.tune.experiment import Trial
+from ray.tune.experiment import Experiment, Trial
+from ray.tune.schedulers import FIFOScheduler
+from ray.tune.search import Searcher, SearchGenerator
+
+from faultsearch.tune.deaths import Death
 
 
 class WarmController(TuneController):
@@ -42,12 +47,6 @@ class WarmController(TuneController):
     def running(self) -> int:
         return len(self._running_trials)
 
-    def error_of(self, trial_id: str) -> tuple[str, float | None]:
-        """What Tune recorded of a trial's failure, and when the trial had started."""
-        trial = self.get_trial(trial_id)
-        text = Path(trial.error_file).read_text() if trial.error_file else ""
-        return text, trial.run_metadata.start_time
-
     def kill_workers(self) -> None:
         """Tune's own clean-up would first wait for the trials that are running."""
         self._actor_manager.cleanup()
@@ -79,3 +78,51 @@ def calling_controller() -> WarmController | None:
                 controller.__class__ = WarmController
             return controller if isinstance(controller, WarmController) else None
     return None
+
+
+class _NoScan(FIFOScheduler):
+    """The controller starts waiting trials in order by itself. FIFO scans all past ones too."""
+
+    def choose_trial_to_run(self, tune_controller: object) -> None:
+        return None
+
+
+class JobController(WarmController):
+    """Is stepped directly. It puts the cause of each trial's failure in `deaths`."""
+
+    def __init__(
+        self, searcher: Searcher, experiment: Experiment, deaths: dict[str, Death]
+    ) -> None:
+        generator = SearchGenerator(searcher)
+        generator.add_configurations([experiment])
+        super().__init__(
+            search_alg=generator, scheduler=_NoScan(), storage=experiment.storage, reuse_actors=True
+        )
+        self._deaths = deaths
+        self._actor_manager.__class__ = _ActorManager
+
+    def checkpoint(self, force: bool = False, wait: bool = False) -> None:
+        """The journal is the truth, so Tune's snapshots are not needed."""
+
+    def _trial_task_failure(self, trial: Trial, exception: Any) -> None:
+        """Tune would print the cause, and keep it from the searcher."""
+        if not trial.is_finished():
+            self._deaths[trial.trial_id] = Death(exception, trial.run_metadata.start_time)
+            self._process_trial_failure(trial, exception)
+
+    def _actor_failed(self, tracked_actor: Any, exception: Exception) -> None:
+        if trial := self._actor_to_trial.get(tracked_actor):
+            # A worker that died while idle is no fault of the trial that it was given.
+            had_started = trial.status == Trial.RUNNING
+            super()._actor_failed(tracked_actor, exception)
+            if not had_started:
+                self._deaths[trial.trial_id] = Death(exception, None)
+
+
+class _ActorManager(RayActorManager):
+    def _actor_task_failed(self, tracked_actor_task: Any, exception: Exception) -> None:
+        """Tune ends the experiment if a worker's death has a cause that it does not expect."""
+        if not isinstance(exception, RayActorError | RayTaskError):
+            cause, exception = exception, RayActorError(error_msg=str(exception))
+            exception.__cause__ = cause
+        super()._actor_task_failed(tracked_actor_task, exception)

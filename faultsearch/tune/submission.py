@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 from aiohttp import ClientError
 from fsspec.asyn import get_loop, sync
+from ray._private.runtime_env import packaging
 from ray.dashboard.modules import dashboard_sdk
 from ray.dashboard.modules.job import sdk
 from ray.exceptions import AuthenticationError
@@ -34,8 +35,8 @@ class Submitter:
                 "--address is the cluster's dashboard, as in http://127.0.0.1:8265. "
                 "A token goes in RAY_AUTH_TOKEN."
             )
-        for client_module in (dashboard_sdk, sdk):
-            client_module.logger.setLevel(logging.WARNING)
+        for client_module in (dashboard_sdk, packaging, sdk):
+            logging.getLogger(client_module.__name__).setLevel(logging.WARNING)
         self._address = address
         try:
             # The client lets either variable replace the address that it is given.

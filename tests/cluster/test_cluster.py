@@ -16,6 +16,7 @@ import torch
 from pandas.testing import assert_frame_equal
 
 import faultsearch as fs
+from faultsearch.data.dataset import Dataset
 from faultsearch.search.journal import AnotherDriverError, Journal
 from faultsearch.search.records import Ended
 from faultsearch.storage import open_folder
@@ -80,8 +81,9 @@ def submit(name, *options, cwd=".", **env):
 def undisturbed(cluster, tmp_path_factory):
     """The trials of the slow job, run on this machine's own disk and Ray."""
     folder = tmp_path_factory.mktemp("local")
-    command("run", write_job(folder, **SLOW), "--store", folder, cwd=folder)
-    return results(folder / "runs/job")
+    job = write_job(folder, **SLOW | {"models": [toy(sleep=0.0)]})
+    command("run", job, "--store", folder, cwd=folder)
+    return results(folder / "runs/job").assign(param_sleep=0.3)
 
 
 class Disturbance:
@@ -132,29 +134,17 @@ def test_a_plain_ray_job_submit_gives_the_local_runs_trials(cluster, tmp_path):
     assert_same_run(url, "local/runs/demo")
     remote = fs.open_run(url)
     assert remote.trials["worker"].nunique() == 2
+    assert {path.parts[-3] for path in cluster.folder.glob("*/cache/shards")} == {"head", *NODES}
     assert set(remote.trials["device"]) == {"cpu"}
     assert_readers_agree(remote.folder.read, remote)
     assert_frame_equal(pd.read_parquet(f"{url}/comparison.parquet"), remote.table())
     assert remote.bundle().manifest.classes == ["ball", "healthy", "inner", "outer"]
 
 
-def test_submit_ships_own_code_and_local_data(cluster, tmp_path):
-    (tmp_path / "own").mkdir()
-    shutil.copy(TESTS / "toy_models.py", "beside.py")
-    (tmp_path / "own/models.py").write_text("from beside import Toy\nclass Mine(Toy): ...")
-    write_job(tmp_path, models=["own.models:Mine"], trials=4)
-    name = "it's $HOME; `id` & more"
-    done = finish(submit(name, PYTHONPATH=""))
-    assert done.stdout.startswith("model")
-    assert "own.models:Mine" in done.stdout
-    assert "4/4 trials" in done.stderr
-    assert name in open_folder(f"{STORE}/runs").names()
-
-
 def test_submit_uploads_a_dataset_prepared_here_and_passes_on_the_exit_status(cluster, tmp_path):
     dataset = fs.prepare(table_recipe(tmp_path, keep=["d"]), store="here")
     write_job(tmp_path, dataset=dataset.folder.url, models=[toy(fault="raise")], trials=2)
-    assert "no such layer" in finish(submit("failing"), 1).stderr.splitlines()[-1]
+    assert "no such layer" in finish(submit("failing", "--workers", 1), 1).stderr.splitlines()[-1]
     assert "'seed' is 1" in finish(submit("failing", "--set", "seed=1"), 2).stderr.splitlines()[-1]
 
 
@@ -186,7 +176,7 @@ def test_wrong_access_fails_with_its_cause(cluster, tmp_path, verb, change, mess
         ports = {"silent": silent.getsockname()[1], "closed": free_ports(1)[0]}
         urls = {name: f"http://127.0.0.1:{port}" for name, port in ports.items()}
         env = {name: value.format(**urls) for name, value in change.items()}
-        done = command(verb, write_job(tmp_path), cwd=".", env=env, status=2)
+        done = command(verb, write_job(tmp_path, models=["forest"]), cwd=".", env=env, status=2)
     assert message in done.stderr.lower()
     assert len(done.stderr.splitlines()) == 1
     assert "wrong-" not in done.stderr
@@ -250,24 +240,26 @@ def test_a_corrupt_shard_stops_the_run_and_is_held_against_no_trial(cluster, tmp
     dataset = fs.prepare(recipe)
     (shard,) = dataset.manifest.shards["rows"]
     write_job(tmp_path, dataset=str(recipe), models=[toy()], population=2, trials=4)
-    finish(submit("corrupt"))
+    command("run", "job.yaml", "--out", f"{STORE}/runs/corrupt", "--workers", 1, cwd=".")
     before = fs.open_run(f"{STORE}/runs/corrupt").trials
 
-    # Each node has read the shard once, and does not read it again.
     dataset.folder.write(shard.file, dataset.folder.read(shard.file)[:-9] + b"corrupted")
-    copies = list(cluster.folder.glob(f"*/cache/shards/{shard.sha256}.parquet"))
-    assert {copy.parts[-4] for copy in copies} == {"head", *NODES}
-    finish(submit("corrupt", "--set", "trials=6"))
-
-    for copy in copies:
+    for copy in cluster.folder.glob(f"*/cache/shards/{shard.sha256}.parquet"):
         copy.write_bytes(b"damaged too")
     assert f"{shard.file} is corrupt" in finish(submit("corrupt", "--set", "trials=8"), 2).stderr
-    assert trials_done(f"{STORE}/runs/corrupt") == 6
+    assert trials_done(f"{STORE}/runs/corrupt") == 4
     command("prepare", recipe, "--rebuild", cwd=".")
-    finish(submit("corrupt", "--set", "trials=8"))
+    finish(submit("corrupt", "--set", "trials=8", "--workers", 1))
     after = fs.open_run(f"{STORE}/runs/corrupt").trials
     assert list(after["status"]) == ["ok"] * 8
     assert_frame_equal(after.head(4), before)
+
+
+def test_a_machine_fetches_a_shard_once(cluster, tmp_path):
+    first = fs.prepare(table_recipe(tmp_path, keep=["b"]))
+    rows = first.index()
+    first.folder.write(first.manifest.shards["rows"][0].file, b"no longer a shard")
+    assert_frame_equal(Dataset(first.folder).index(), rows)
 
 
 def gpu_demand(cluster):
@@ -302,7 +294,7 @@ def test_gpus_from_zero_with_a_population_far_larger_than_the_cluster(cluster, t
     wait_until(lambda: gpu_demand(cluster) >= 60)
     assert not take_fits(cluster)
 
-    cluster.start_worker("gpu", cpus=8, gpus=2)
+    cluster.start_worker("gpu", cpus=4, gpus=2)
     try:
         finish(client)
         assert trials_done(f"{STORE}/runs/job") == 120
@@ -310,20 +302,30 @@ def test_gpus_from_zero_with_a_population_far_larger_than_the_cluster(cluster, t
         assert sorted(gpus for _, gpus in workers) == ["0", "0", "1", "1"]
 
         write_job(tmp_path, models=[toy()], trials=4)
-        finish(submit("by-default"))
+        finish(submit("by-default", "--workers", 1))
         assert {gpus for *_, gpus in take_fits(cluster)} <= {"0", "1"}
 
         write_job(tmp_path, models=["mlp"], trials=4, gpus_per_trial=1)
         if not torch.cuda.is_available():
-            assert "cannot use" in finish(submit("no-fallback"), 1).stderr
+            assert "cannot use" in finish(submit("no-fallback", "--workers", 1), 1).stderr
             assert trials_done(f"{STORE}/runs/no-fallback") == 0
     finally:
         cluster.kill("gpu")
 
 
-def test_no_stored_file_or_log_holds_a_key_or_the_token(cluster, tmp_path):
-    write_job(tmp_path, models=[toy()], trials=2)
-    done = finish(submit("secrets", "--set", "gpus_per_trial=0"))
+def test_submit_ships_own_code_and_local_data_and_nothing_holds_a_secret(cluster, tmp_path):
+    (tmp_path / "own").mkdir()
+    shutil.copy(TESTS / "toy_models.py", "beside.py")
+    (tmp_path / "own/models.py").write_text("from beside import Toy\nclass Mine(Toy): ...")
+    write_job(tmp_path, models=["own.models:Mine"], trials=4, gpus_per_trial=0)
+    name = "it's $HOME; `id` & more"
+    done = finish(submit(name, PYTHONPATH=""))
+    assert done.stdout.startswith("model")
+    assert "own.models:Mine" in done.stdout
+    assert "4/4 trials" in done.stderr
+    assert name in open_folder(f"{STORE}/runs").names()
+
+    # This comes last, and so also covers all that the other tests have left.
     names = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "RAY_AUTH_TOKEN")
     secret = re.compile("|".join(cluster.env[name] for name in names).encode())
     contents = {"output": (done.stdout + done.stderr).encode()}

@@ -67,9 +67,8 @@ def pod_templates(manifest):
     spec = manifest["spec"]
     cluster = spec.get("rayClusterSpec", spec)
     groups = [cluster["headGroupSpec"], *cluster["workerGroupSpecs"]]
-    return [group["template"] for group in groups] + [spec["submitterPodTemplate"]] * (
-        spec is not cluster
-    )
+    submitter = [] if spec is cluster else [spec["submitterPodTemplate"]]
+    return [group["template"] for group in groups] + submitter
 
 
 def assert_accepted(kubectl, manifest):
