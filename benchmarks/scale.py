@@ -1,6 +1,6 @@
 """The driver at scale, with trials that sleep: a population of 256 on 32 logical workers.
 
-It runs as on a cluster: all of a generation's trials wait in Ray's queue, and the run is on S3.
+It runs as on a cluster that could grow: Ray is asked for 256 workers, and the run is on S3.
 Needs `make install-cluster`, and about 16 GB of memory.
 """
 
@@ -54,7 +54,7 @@ def main() -> None:
         os.environ |= {k: v for k, v in cluster.env.items() if k.startswith(("AWS", "FAULT"))}
         with connect(options.workers):
             if options.only != "cost":
-                _, trials = run_sleepers(cluster.folder, 5 * POPULATION)
+                _, trials = run_sleepers(cluster.folder, 4 * POPULATION)
                 low, middle, high = trials["seconds"].quantile([0, 0.5, 1])
                 lines += [
                     f"{len(trials)} trials of {low:.1f} to {high:.1f} s, median {middle:.1f} s: "

@@ -1,6 +1,7 @@
 """A run's truth: numbered segments of records, each written once and only if its name is free."""
 
 import gzip
+import itertools
 import zlib
 from collections.abc import Sequence
 
@@ -36,12 +37,14 @@ class Journal:
         self._folder = run / "journal"
         digest = self._read_digest()
         self.records, self.segments = digest.records, digest.segments
+        self._digested = self.segments
         self.catch_up()
 
     def catch_up(self) -> None:
         """Reads the segments that have been written since."""
-        while True:
-            names = [_name(self.segments + ahead) for ahead in range(SEGMENTS_READ_AT_ONCE)]
+        for doublings in itertools.count():
+            count = min(1 << doublings, SEGMENTS_READ_AT_ONCE)
+            names = [_name(self.segments + ahead) for ahead in range(count)]
             for name, content in zip(names, self._folder.read_many(names), strict=True):
                 if content is None:
                     return
@@ -68,10 +71,14 @@ class Journal:
             )
         self.records += records
         self.segments += 1
+        # A digest takes time in proportion to the run, and is written that much less often.
+        if self.segments - self._digested >= max(SEGMENTS_READ_AT_ONCE, len(self.records) // 50):
+            self.write_digest()
 
     def write_digest(self) -> None:
         digest = _Digest.model_construct(segments=self.segments, records=self.records)
         self._folder.write(DIGEST, gzip.compress(digest.model_dump_json().encode(), 1))
+        self._digested = self.segments
 
     def _read_digest(self) -> _Digest:
         try:

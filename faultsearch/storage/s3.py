@@ -114,7 +114,7 @@ class S3Folder(Folder):
                     raise FaultsearchError(f"{self.url} is out of reach: {error}") from None
                 if waited > 2 and not reported:
                     reported = True
-                    log.warning("S3 is not answering; trying for %d s: %s", OUTAGE_SECONDS, error)
+                    log.warning("S3 is not answering; trying for %d s: %r", OUTAGE_SECONDS, error)
                 time.sleep(min(waited + 0.1, 2))
 
 
@@ -131,4 +131,5 @@ def _client() -> Any:
         use_listings_cache=False, skip_instance_cache=True, config_kwargs=timeouts
     )
     s3.retries = 1
+    s3.connect()
     return s3

@@ -1,6 +1,7 @@
 """The one place that reaches into Tune's controller. Ray's version is pinned for its sake."""
 
 import inspect
+import time
 from typing import Any
 
 from ray.air.execution._internal import RayActorManager
@@ -12,6 +13,10 @@ from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher, SearchGenerator
 
 from faultsearch.tune.deaths import Death
+
+# A worker whose node is lost while it starts may never come.
+LONGEST_WAIT_FOR_A_START = 60
+REQUESTS_PER_STEP = 16
 
 
 class WarmController(TuneController):
@@ -30,14 +35,15 @@ class WarmController(TuneController):
             self._warm_shape = trial.placement_group_factory
         self._has_mixed_shapes |= trial.placement_group_factory != self._warm_shape
 
-    def make_room_for(self, trials: int) -> None:
-        """Lets this many trials wait, where an autoscaler sees them, and as many workers idle."""
+    def make_room_for(self, trials: int) -> int:
+        """Seeks and keeps workers for this many trials. Gives how many may be handed out now."""
         self.update_max_pending_trials(trials + 1)
         if self._warm_shape is not None:
             # An idle worker of one shape could hold what a trial of another is waiting for.
             workers = 0 if self._has_mixed_shapes else trials
             self._actor_cache.increase_max(self._warm_shape, workers - self._warm_workers)
             self._warm_workers = workers
+        return trials
 
     def unfinished_ids(self) -> set[str]:
         live = self._pending_trials | self._running_trials | self._paused_trials
@@ -60,7 +66,9 @@ class WarmController(TuneController):
             and trial not in self._resetting_trials
             and self._actor_manager.is_actor_started(own)
         ):
-            return False
+            since = vars(own).setdefault("starting_since", time.monotonic())
+            if time.monotonic() - since < LONGEST_WAIT_FOR_A_START:
+                return False
         return super()._maybe_reuse_cached_actor(trial)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -99,7 +107,29 @@ class JobController(WarmController):
             search_alg=generator, scheduler=_NoScan(), storage=experiment.storage, reuse_actors=True
         )
         self._deaths = deaths
+        self._warm_shape = experiment.spec["resources_per_trial"]
+        self._spare_requests = 0
         self._actor_manager.__class__ = _ActorManager
+
+    def make_room_for(self, trials: int) -> int:
+        """Hands out a trial only when there is a worker for it.
+
+        Tune would start queued trials in any order, and make and drop a placement group for each.
+        What more could be used stands in spare requests instead, which an autoscaler sees too.
+        """
+        super().make_room_for(trials)
+        shape, actors = self._warm_shape, self._actor_manager
+        resources: Any = actors._resource_manager
+        workers = len(self._trial_to_actor) + self._actor_cache.num_cached_objects
+        wanted = min(max(0, trials - workers), self._spare_requests + REQUESTS_PER_STEP)
+        for _ in range(self._spare_requests, wanted):
+            resources.request_resources(shape)
+        for _ in range(wanted, self._spare_requests):
+            resources.cancel_resource_request(shape)
+        self._spare_requests = wanted
+        granted = max(0, len(resources._request_to_ready_pgs[shape]) - actors.num_pending_actors)
+        # With no trial at all, Tune would sleep.
+        return min(trials, max(1, workers + granted))
 
     def checkpoint(self, force: bool = False, wait: bool = False) -> None:
         """The journal is the truth, so Tune's snapshots are not needed."""

@@ -41,14 +41,15 @@ class PackSearcher(Searcher, ABC):
         while self._ended:
             self.conclude(*self._ended.pop(0))
         width = min(self.source.width, self._most_at_once)
+        room = width
         if controller := calling_controller():
-            controller.make_room_for(width)
+            room = controller.make_room_for(width)
             # A failed reset, or a restore that drops trials, ends one without a word to us.
             for lost in self._out.keys() - controller.unfinished_ids():
                 self.source.put_back(self._out.pop(lost))
         if not width:
             return Searcher.FINISHED
-        if len(self._out) >= width or (pack := self.source.take()) is None:
+        if len(self._out) >= room or (pack := self.source.take()) is None:
             return None
         self._out[trial_id] = pack
         return self.config_of(pack)
