@@ -15,9 +15,14 @@ from faultsearch.optimizers.rbso_mrfo import (
     somersault,
     spiral,
 )
+from faultsearch.optimizers.space import Float, Space
 
 X = np.array([[0.2, 0.4], [0.6, 0.8]])
 BEST = np.array([0.5, 0.1])
+
+
+def cube(dimensions):
+    return Space({f"x{number}": Float(0, 1) for number in range(dimensions)})
 
 
 class Script:
@@ -69,7 +74,7 @@ def test_somersault_is_equation_4():
 
 def test_the_hybrid_moves_half_each_way_and_clips():
     rng = Script(integers=[1], normal=[0.2, -1.0], uniform=[X, 0.5, 0.25, 0.5, 0.5, 0.0, 1.0])
-    swarm = RbsoMrfo(2, 2, rng)
+    swarm = RbsoMrfo(cube(2), 2, rng)
     swarm.best = BEST
     beta = 2 / math.e
     ray = 0.5 + beta * (0.25 - 0.6) - 0.1 * (0.6 - 0.5) + 1.5 * (0.5 - 0.6)
@@ -78,8 +83,8 @@ def test_the_hybrid_moves_half_each_way_and_clips():
 
 def test_rbso_and_mrfo_are_shares_one_and_zero():
     for alone, share in ((Rbso, 1), (Mrfo, 0)):
-        pure = alone(3, 6, np.random.default_rng(1))
-        hybrid = RbsoMrfo(3, 6, np.random.default_rng(1), rbso_share=share)
+        pure = alone(cube(3), 6, np.random.default_rng(1))
+        hybrid = RbsoMrfo(cube(3), 6, np.random.default_rng(1), rbso_share=share)
         assert_allclose(pure.move(pure.positions[0], 0.5), hybrid.move(pure.positions[0], 0.5))
 
 
@@ -90,7 +95,7 @@ def fox_draws():
 
 
 def test_fox_jumps_and_walks():
-    fox = Fox(2, 4, Script(uniform=fox_draws(), normal=[[0.1, -0.1]]))
+    fox = Fox(cube(2), 4, Script(uniform=fox_draws(), normal=[[0.1, -0.1]]))
     expected = [
         [0.5 + 0.15, 0.1 - 0.15],  # a = 1.5, and MinT is still 1
         [0.25 * 0.035316, 0.05 * 0.035316],  # 0.5 x 9.81 x 0.2^2 x 0.18; MinT becomes 0.4
@@ -102,5 +107,5 @@ def test_fox_jumps_and_walks():
 
 
 def test_the_printed_walk_multiplies():
-    fox = Fox(2, 4, Script(uniform=[*fox_draws(), 0.5]), walk="printed")
+    fox = Fox(cube(2), 4, Script(uniform=[*fox_draws(), 0.5]), walk="printed")
     assert_allclose(fox.move(BEST, 0.25)[2], [0.5 * 0.5 * 0.4 * 1.5, 0.1 * 0.5 * 0.4 * 1.5])

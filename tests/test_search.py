@@ -13,6 +13,8 @@ from faultsearch.search.records import Ended, Outcome, SearchId, Trial
 from faultsearch.search.search import Search
 from faultsearch.storage import open_folder
 
+from test_optimizers import QUICK
+
 SPACE = {"units": Int(1, 9), "x": Float(0, 1)}
 
 
@@ -50,7 +52,7 @@ def in_order(trials):
     return sorted(trials, key=lambda trial: trial.number)
 
 
-@given(st.sampled_from(list(optimizers.OPTIMIZERS)), st.integers(1, 8), st.lists(st.integers(1, 9)))
+@given(st.sampled_from(QUICK), st.integers(1, 8), st.lists(st.integers(1, 9)))
 def test_any_workers_and_any_interruptions_give_the_same_trials(name, workers, stints):
     history = []
     for packs in [*stints, 1000]:

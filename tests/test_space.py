@@ -27,6 +27,21 @@ def test_a_float_is_in_range_and_survives_a_round_trip(low, factor, log, share):
     assert dimension.encode(dimension.decode(share)) == pytest.approx(share, abs=1e-9)
 
 
+@given(st.lists(shares, min_size=4, max_size=4))
+def test_snapping_keeps_the_candidate_and_gives_its_one_position(position):
+    space = Space(
+        {
+            "kind": Choice(["a", "b", "c"]),
+            "n": Int(1, 50, log=True, when={"kind": ["a", "c"]}),
+            "m": Int(0, 3, when={"n": [1, 2, 3]}),
+            "x": Float(0, 1, when={"kind": ["b"]}),
+        }
+    )
+    candidate, (snapped,) = space.decode(np.array(position)), space.snap(np.array([position]))
+    assert space.decode(snapped) == candidate
+    assert snapped == pytest.approx(space.encode(candidate))
+
+
 def test_end_values_are_as_likely_as_any_other():
     grid = (np.arange(400) + 0.5) / 400
     assert Counter(map(Int(2, 5).decode, grid)) == {2: 100, 3: 100, 4: 100, 5: 100}
@@ -53,6 +68,8 @@ def test_choices_may_be_lists_or_equal_across_types():
         lambda: Choice([]),
         lambda: Choice("abc"),
         lambda: Space({}),
+        lambda: Space({"x": Int(0, 1, when={"y": [1]}), "y": Int(0, 1)}),
+        lambda: Space({"y": Int(0, 1), "x": Int(0, 1, when={"y": [2]})}),
         lambda: Space({"x": (0, 1)}),
     ],
 )

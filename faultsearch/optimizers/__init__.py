@@ -21,13 +21,16 @@ from faultsearch.validation import validate
 __all__ = ["Algorithm", "Budget", "Choice", "Float", "Int", "Optimizer", "create"]
 
 OPTIMIZERS = {
+    "scout": "faultsearch.optimizers.scout:Scout",
     "rbso-mrfo": "faultsearch.optimizers.rbso_mrfo:RbsoMrfo",
     "rbso": "faultsearch.optimizers.rbso_mrfo:Rbso",
     "mrfo": "faultsearch.optimizers.rbso_mrfo:Mrfo",
     "fox": "faultsearch.optimizers.fox:Fox",
+    "tpe": "faultsearch.optimizers.optuna_samplers:Tpe",
+    "bayes": "faultsearch.optimizers.optuna_samplers:Bayes",
     "random": "faultsearch.optimizers.random_search:RandomSearch",
 }
-DEFAULT_OPTIMIZER = "rbso-mrfo"
+DEFAULT_OPTIMIZER = "scout"
 
 
 def load_algorithm(name: str, settings: Mapping[str, object]) -> type[Algorithm]:
@@ -63,7 +66,6 @@ def build(
     settings: Mapping[str, object],
 ) -> Optimizer:
     """`create`, for sizes that are already settled."""
-    cube = Space(space)
     algorithm = load_algorithm(name, settings)
     rng = np.random.default_rng(seed)
-    return Optimizer(algorithm(len(cube), population, rng, **settings), cube, budget)
+    return Optimizer(algorithm(Space(space), population, rng, **settings), budget)

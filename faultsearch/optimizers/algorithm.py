@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from faultsearch.optimizers.space import Positions
+from faultsearch.optimizers.space import Positions, Space
 
 
 class Settings(BaseModel):
@@ -25,11 +25,12 @@ class Algorithm(ABC):
     fewest_generations: ClassVar[int] = 2
 
     def __init__(
-        self, dimensions: int, population: int, rng: np.random.Generator, **settings: object
+        self, space: Space, population: int, rng: np.random.Generator, **settings: object
     ) -> None:
         self.settings = self.Settings.model_validate(settings)
+        self.space = space
         self.rng = rng
-        self.positions: Positions = rng.random((population, dimensions))
+        self.positions: Positions = rng.random((population, len(space)))
         self.best: Positions | None = None
         self.best_loss = np.inf
 
@@ -37,20 +38,25 @@ class Algorithm(ABC):
     def move(self, best: Positions, progress: float) -> Positions:
         """The population's next positions. `progress` is t / T, between 0 and 1."""
 
+    def scatter(self) -> Positions:
+        """Positions for a generation that has nothing to go by."""
+        return self.rng.random(self.positions.shape)
+
     def propose(self, progress: float) -> Positions:
         """Random positions until one has a finite loss, and moves from then on."""
         if self.best is None:
-            return self.rng.random(self.positions.shape)
+            return self.scatter()
         return np.clip(self.move(self.best, progress), 0.0, 1.0)
 
     def observe(self, positions: Positions, losses: Positions) -> None:
         """Takes a generation's results. One cut short by the budget moves its first members."""
-        self.positions[: len(positions)] = positions
+        moved = min(len(positions), len(self.positions))
+        self.positions[:moved] = positions[:moved]
         leader = int(np.argmin(losses))
         if losses[leader] < self.best_loss:
             self.best, self.best_loss = positions[leader].copy(), float(losses[leader])
 
     def adopt(self, positions: Positions, losses: Positions) -> None:
         """Takes results that it did not propose: the best of them join the population."""
-        kept = np.argsort(losses, kind="stable")[: len(self.positions)]
-        self.observe(positions[kept], losses[kept])
+        order = np.argsort(losses, kind="stable")
+        self.observe(positions[order], losses[order])

@@ -10,7 +10,7 @@ import numpy as np
 from faultsearch.errors import InputError
 from faultsearch.optimizers.algorithm import Algorithm
 from faultsearch.optimizers.budget import Budget
-from faultsearch.optimizers.space import Key, Params, Positions, Space
+from faultsearch.optimizers.space import Key, Params, Positions
 
 RANDOM_REDRAWS = 20
 
@@ -18,9 +18,9 @@ RANDOM_REDRAWS = 20
 class Optimizer:
     """Proposes a generation at a time, and never the same candidate twice. Lower loss is better."""
 
-    def __init__(self, algorithm: Algorithm, space: Space, budget: Budget) -> None:
+    def __init__(self, algorithm: Algorithm, budget: Budget) -> None:
         self.algorithm = algorithm
-        self.space = space
+        self.space = algorithm.space
         self.population = len(algorithm.positions)
         self.generation = 0
         self.best: Params | None = None
@@ -100,7 +100,7 @@ class Optimizer:
         for _ in range(RANDOM_REDRAWS):
             if self._untold:
                 return True
-            self._stage(self.algorithm.rng.random(self.algorithm.positions.shape))
+            self._stage(self.algorithm.scatter())
         if not self._untold:
             self._stage(self._last_unseen())
         return bool(self._untold)

@@ -8,4 +8,4 @@ class RandomSearch(Algorithm):
     fewest_generations = 0
 
     def move(self, best: Positions, progress: float) -> Positions:
-        return self.rng.random(self.positions.shape)
+        return self.scatter()

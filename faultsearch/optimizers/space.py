@@ -1,9 +1,8 @@
 """Search spaces, and their mapping to the unit cube in which optimizers move."""
 
-import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
@@ -16,9 +15,24 @@ Params = dict[str, Any]
 Positions = NDArray[np.float64]
 Key = tuple[float, ...]
 
+# The position of a parameter that a candidate does not have.
+ABSENT = 0.5
+
 
 @dataclass(frozen=True)
-class _Range:
+class _Conditional:
+    """`when={"layers": [2, 3]}` makes a parameter exist only for those values of an earlier one."""
+
+    when: Mapping[str, Sequence[Any]] = field(default_factory=dict, kw_only=True, repr=False)
+
+    def applies_to(self, earlier: Params) -> bool:
+        return all(
+            name in earlier and earlier[name] in values for name, values in self.when.items()
+        )
+
+
+@dataclass(frozen=True)
+class _Range(_Conditional):
     low: float
     high: float
     log: bool = False
@@ -29,16 +43,16 @@ class _Range:
         if self.log and self.low <= 0:
             raise InputError(f"{self} is on a log scale, so its bounds must be above zero.")
 
-    def _along(self, share: float, end: float) -> float:
+    def _along(self, share: Any, end: float) -> Any:
         if self.log:
-            return float(self.low * (end / self.low) ** share)
+            return self.low * (end / self.low) ** share
         return self.low + share * (end - self.low)
 
-    def _share(self, value: float, end: float) -> float:
+    def _share(self, value: Any, end: float) -> Any:
         if end == self.low:
             return 0.5
         if self.log:
-            return math.log(value / self.low) / math.log(end / self.low)
+            return np.log(value / self.low) / math.log(end / self.low)
         return (value - self.low) / (end - self.low)
 
     def code(self, value: Any) -> float:
@@ -60,6 +74,9 @@ class Float(_Range):
     def every_value(self) -> Sequence[float] | None:
         return [float(self.low)] if self.low == self.high else None
 
+    def snap(self, shares: Positions) -> Positions:
+        return np.full_like(shares, 0.5) if self.low == self.high else shares
+
 
 class Int(_Range):
     """A whole number from `low` to `high`, both included and as likely as any other."""
@@ -78,9 +95,13 @@ class Int(_Range):
     def every_value(self) -> Sequence[int]:
         return range(int(self.low), int(self.high) + 1)
 
+    def snap(self, shares: Positions) -> Positions:
+        values = np.minimum(np.floor(self._along(shares, self.high + 1)), self.high)
+        return self._share(values + 0.5, self.high + 1)
+
 
 @dataclass(frozen=True)
-class Choice:
+class Choice(_Conditional):
     """One of a list of values."""
 
     values: Sequence[Any]
@@ -107,6 +128,10 @@ class Choice:
     def every_value(self) -> Sequence[Any]:
         return self.values
 
+    def snap(self, shares: Positions) -> Positions:
+        count = len(self.values)
+        return (np.minimum(np.floor(shares * count), count - 1) + 0.5) / count
+
 
 Dimension = Float | Int | Choice
 
@@ -117,31 +142,67 @@ class Space:
     def __init__(self, dimensions: Mapping[str, Dimension]) -> None:
         if not dimensions:
             raise InputError("The search space is empty: give it at least one parameter.")
+        self.dimensions: dict[str, Dimension] = {}
         for name, dimension in dimensions.items():
             if not isinstance(dimension, Dimension):
                 raise InputError(f"'{name}' must be an Int, a Float or a Choice: {dimension!r}.")
-        self.dimensions = dict(dimensions)
-        values = [dimension.every_value() for dimension in dimensions.values()]
-        self.size = math.prod(math.inf if each is None else len(each) for each in values)
+            for parent, values in dimension.when.items():
+                earlier = self.dimensions.get(parent)
+                if not isinstance(earlier, Int | Choice) or not isinstance(values, list | tuple):
+                    raise InputError(f"'{name}': 'when' lists values of an earlier Int or Choice.")
+                for value in values:
+                    earlier.code(value)
+            self.dimensions[name] = dimension
+        every = [dimension.every_value() for dimension in dimensions.values()]
+        # An upper bound, where some parameters are conditional.
+        self.size = math.prod(math.inf if each is None else len(each) for each in every)
 
     def __len__(self) -> int:
         return len(self.dimensions)
 
     def decode(self, position: Positions) -> Params:
-        shares = zip(self.dimensions.items(), position.tolist(), strict=True)
-        return {name: dimension.decode(share) for (name, dimension), share in shares}
+        candidate: Params = {}
+        for (name, dimension), share in zip(
+            self.dimensions.items(), position.tolist(), strict=True
+        ):
+            if dimension.applies_to(candidate):
+                candidate[name] = dimension.decode(share)
+        return candidate
 
     def encode(self, candidate: Params) -> Positions:
-        return np.array([each.encode(candidate[name]) for name, each in self.dimensions.items()])
+        named = self.dimensions.items()
+        return np.array([d.encode(candidate[n]) if n in candidate else ABSENT for n, d in named])
+
+    def snap(self, positions: Positions) -> Positions:
+        """Moves each row to the one position that stands for its candidate."""
+        columns: dict[str, Positions] = {}
+        present: dict[str, NDArray[np.bool_]] = {}
+        for (name, dimension), shares in zip(self.dimensions.items(), positions.T, strict=True):
+            present[name] = np.ones(len(positions), bool)
+            for parent, values in dimension.when.items():
+                wanted = np.array([self.dimensions[parent].encode(value) for value in values])
+                present[name] &= present[parent] & np.isclose(columns[parent][:, None], wanted).any(
+                    1
+                )
+            columns[name] = np.where(present[name], dimension.snap(shares), ABSENT)
+        return np.column_stack(list(columns.values()))
 
     def key(self, candidate: Params) -> Key:
         """What two candidates share exactly when they are the same one."""
-        if candidate.keys() != self.dimensions.keys():
-            raise InputError(f"A candidate needs just {listing(self.dimensions)}: {candidate}.")
-        return tuple(each.code(candidate[name]) for name, each in self.dimensions.items())
+        needed = [name for name, each in self.dimensions.items() if each.applies_to(candidate)]
+        if candidate.keys() != set(needed):
+            raise InputError(f"A candidate needs just {listing(needed)}: {candidate}.")
+        return tuple(self.dimensions[name].code(candidate[name]) for name in needed)
 
-    def candidates(self) -> Iterator[Params]:
-        """Every candidate of a finite space, and none of an infinite one."""
-        values = (dimension.every_value() or () for dimension in self.dimensions.values())
-        for combination in itertools.product(*values):
-            yield dict(zip(self.dimensions, combination, strict=True))
+    def candidates(self, chosen: Params | None = None, depth: int = 0) -> Iterator[Params]:
+        """Every candidate that has no real-valued parameter."""
+        chosen = chosen or {}
+        if depth == len(self):
+            yield chosen
+            return
+        name, dimension = list(self.dimensions.items())[depth]
+        if not dimension.applies_to(chosen):
+            yield from self.candidates(chosen, depth + 1)
+            return
+        for value in dimension.every_value() or ():
+            yield from self.candidates(chosen | {name: value}, depth + 1)

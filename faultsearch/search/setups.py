@@ -1,14 +1,14 @@
 """A job's model as it is searched on one dataset: its input, its space and its cost."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from faultsearch.data.dataset import DatasetManifest
 from faultsearch.data.splits import Split
 from faultsearch.errors import InputError, suggest
 from faultsearch.models import BASELINE, Model, Shape, load_model
 from faultsearch.models.model import Input
-from faultsearch.optimizers.space import Choice, Dimension, Float, Int, Params
+from faultsearch.optimizers.space import Choice, Dimension, Float, Int, Params, Space
 from faultsearch.serving.preprocessing import input_shape
 from faultsearch.specs.job import Job, ModelSpec, Range, TrainingSpec, plain
 
@@ -49,7 +49,7 @@ def _set_up(spec: ModelSpec, dataset: DatasetManifest) -> Setup:
     if not getattr(model, "space", None):
         raise InputError(f"The model '{spec.name}' needs a 'space' with at least one parameter.")
     space = {
-        name: Choice(plain(each.values)) if isinstance(each, Choice) else each
+        name: replace(each, values=plain(each.values)) if isinstance(each, Choice) else each
         for name, each in model.space.items()
     }
     known = {**model.untuned, **model.space}
@@ -60,8 +60,10 @@ def _set_up(spec: ModelSpec, dataset: DatasetManifest) -> Setup:
             space[name] = (
                 _range(given, known[name]) if isinstance(given, Range) else Choice(plain(given))
             )
+            space[name] = replace(space[name], when=getattr(known[name], "when", {}))
         except InputError as error:
             raise InputError(f"The parameter '{name}' of '{spec.name}': {error}") from None
+    Space(space)  # refuses a condition that can no longer be met
     return Setup(model, kind, input_shape(kind, dataset), space)
 
 

@@ -1,0 +1,97 @@
+"""Optuna's samplers behind our interface."""
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import optuna
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from optuna.trial import TrialState
+
+from faultsearch.optimizers.algorithm import Algorithm
+from faultsearch.optimizers.space import Choice, Dimension, Int, Params, Positions
+
+
+class OptunaAlgorithm(Algorithm):
+    """Asks a study for a whole generation. The first is random, as for every algorithm."""
+
+    @abstractmethod
+    def sampler(self, seed: int) -> optuna.samplers.BaseSampler: ...
+
+    def distribution(self, dimension: Dimension) -> BaseDistribution:
+        """A choice is searched by its index."""
+        if isinstance(dimension, Choice):
+            return CategoricalDistribution(range(len(dimension.values)))
+        if isinstance(dimension, Int):
+            return IntDistribution(int(dimension.low), int(dimension.high), dimension.log)
+        return FloatDistribution(dimension.low, dimension.high, dimension.log)
+
+    @cached_property
+    def _study(self) -> optuna.Study:
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        self._asked: dict[bytes, list[optuna.Trial]] = {}
+        return optuna.create_study(sampler=self.sampler(int(self.rng.integers(2**31))))
+
+    def move(self, best: Positions, progress: float) -> Positions:
+        positions = []
+        for _ in self.positions:
+            trial = self._study.ask()
+            positions.append(self.space.encode(self._suggest(trial)))
+            self._asked.setdefault(positions[-1].tobytes(), []).append(trial)
+        return np.array(positions)
+
+    def observe(self, positions: Positions, losses: Positions) -> None:
+        super().observe(positions, losses)
+        study = self._study
+        for position, loss in zip(positions, losses.tolist(), strict=True):
+            if asked := self._asked.get(position.tobytes()):
+                study.tell(asked.pop(), loss)
+            else:
+                study.add_trial(self._finished(self.space.decode(position), loss))
+        while self._asked:
+            for unevaluated in self._asked.popitem()[1]:
+                study.tell(unevaluated, state=TrialState.FAIL)
+
+    def _suggest(self, trial: optuna.Trial) -> Params:
+        candidate: Params = {}
+        for name, dimension in self.space.dimensions.items():
+            if not dimension.applies_to(candidate):
+                continue
+            value: Any
+            match self.distribution(dimension):
+                case CategoricalDistribution() as each:
+                    value = trial.suggest_categorical(name, each.choices)
+                case IntDistribution() as each:
+                    value = trial.suggest_int(name, each.low, each.high, log=each.log)
+                case FloatDistribution() as each:
+                    value = trial.suggest_float(name, each.low, each.high, log=each.log)
+            candidate[name] = dimension.values[value] if isinstance(dimension, Choice) else value
+        return candidate
+
+    def _finished(self, candidate: Params, loss: float) -> optuna.trial.FrozenTrial:
+        dimensions = {name: self.space.dimensions[name] for name in candidate}
+        return optuna.trial.create_trial(
+            params={name: each.code(candidate[name]) for name, each in dimensions.items()},
+            distributions={name: self.distribution(each) for name, each in dimensions.items()},
+            value=loss,
+        )
+
+
+class Tpe(OptunaAlgorithm):
+    """Tree-structured Parzen estimators, multivariate, with a constant liar for the batch."""
+
+    def sampler(self, seed: int) -> optuna.samplers.BaseSampler:
+        return optuna.samplers.TPESampler(seed=seed, multivariate=True, constant_liar=True)
+
+
+class Bayes(OptunaAlgorithm):
+    """A Gaussian process with expected improvement."""
+
+    def sampler(self, seed: int) -> optuna.samplers.BaseSampler:
+        return optuna.samplers.GPSampler(seed=seed)
