@@ -26,6 +26,8 @@ def _describe(model: type[BaseModel], problem: ErrorDetails) -> str:
     where = ".".join(str(part) for part in problem["loc"])
     if problem["type"] == "extra_forbidden":
         *parents, typed = problem["loc"]
+        if not parents and (home := _home_of(model, typed)):
+            return f"unknown key '{where}'. It belongs under '{home}'."
         known = _keys_under(model, parents)
         return f"unknown key '{where}'. {suggest(str(typed), known) if known else 'It takes none.'}"
     if problem["type"] == "missing":
@@ -44,6 +46,11 @@ def _keys_under(model: type[BaseModel], path: Sequence[str | int]) -> list[str]:
         if isinstance(part, str) and part in model.model_fields:
             model = next(_models_in(model.model_fields[part].annotation), model)
     return list(model.model_fields)
+
+
+def _home_of(model: type[BaseModel], key: str | int) -> str | None:
+    """The section that has this key, for one that was written at the top."""
+    return next((name for name in model.model_fields if key in _keys_under(model, [name])), None)
 
 
 def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:

@@ -120,6 +120,13 @@ def test_a_bad_recording_is_named_and_leaves_no_dataset(tmp_path, sources, varia
     assert not list(tmp_path.rglob("manifest.json"))
 
 
+def test_a_rate_in_kilohertz_is_refused(tmp_path, sources):
+    catalog = tmp_path / "catalog.csv"
+    catalog.write_text(catalog.read_text().replace("4000", "4.000"))
+    with pytest.raises(fs.InputError, match=r"a\.mat: its rate of 4 Hz.*hertz"):
+        fs.prepare(recipe(tmp_path), source=sources)
+
+
 @pytest.fixture
 def server(sources):
     requests = []

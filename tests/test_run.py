@@ -133,7 +133,7 @@ def test_ctrl_c_sigkill_and_one_worker_change_no_result(unbroken, tmp_path):
     kept = []
     for trials, workers, number, state in [
         (20, 2, signal.SIGINT, "stopped"),
-        (60, 3, signal.SIGKILL, "unfinished"),
+        (60, 2, signal.SIGKILL, "unfinished"),
     ]:
         driver = start(*arguments, workers, cwd=tmp_path)
         wait_until(lambda trials=trials: trials_done("run") >= trials)
@@ -202,6 +202,7 @@ def test_changed_sources_are_refused(copy):
         ("run job.yaml --set trials", "KEY=VALUE"),
         ("run job.yaml --set models=lstn", "Did you mean 'lstm'"),
         ("run job.yaml --set models.1.space.unit=4", "Did you mean 'units'"),
+        ("run job.yaml --set models.0.space.units=8,16", "not a whole number"),
         ("run job.yaml --out .", "holds other files"),
         ("run job.yaml --out table.csv", "Cannot make the folder"),
         ("run job.yaml --out s3://key:secret@bucket/run", "AWS_ACCESS_KEY_ID"),
@@ -257,6 +258,10 @@ def test_if_all_trials_fail_the_command_fails_with_the_cause(tmp_path):
     assert "All 4 trials of beside_the_job:Toy" in done.stderr
     assert "no such layer" in done.stderr
     assert fs.open_run("run").state == "failed"
+
+    code = tmp_path / "beside_the_job.py"
+    code.write_text(code.read_text().replace('raise ValueError("no such layer")', "pass"))
+    assert "has changed" in command("run", job, "--out", "run", cwd=tmp_path, status=2).stderr
 
 
 def test_of_two_drivers_one_gives_way(tmp_path):

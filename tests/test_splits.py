@@ -118,6 +118,37 @@ def test_a_table_in_time_order_is_tested_on_its_end():
     assert list(split.folds[0].validation) == list(range(20, 36))
 
 
+def test_classes_that_run_side_by_side_are_cut_at_one_time():
+    labels = np.array(["ok"] * 1000, object)
+    labels[[*range(0, 500, 5), *range(500, 1000, 25)]] = "fault"
+    labels[301:399:5] = "early"
+    splitter = table(labels, position=np.arange(1000))
+    split = splitter.split(SplitSpec())
+    early = labels[split.test] == "early"
+    assert list(split.test[~early]) == list(range(800, 1000))
+    assert list(split.test[early]) == [381, 386, 391, 396]
+
+
+def test_a_copy_of_a_test_row_under_another_unit_is_not_trained_on():
+    twins = np.r_[np.arange(200), np.arange(200) % 20 * 10]
+    twins[220:] = np.arange(220, 400)
+    splitter = table(["a", "b"] * 200, twins, unit=np.arange(400) // 20)
+    split = splitter.split(SplitSpec())
+    assert splitter.copies_in_training(split) == 0
+    assert len(split.test) == 80 < 400 - len(split.seen)
+
+
+def test_where_copies_are_the_rule_they_are_counted():
+    splitter = table(["a", "b"] * 200, np.arange(400) % 10, unit=np.arange(400) // 20)
+    assert splitter.copies_in_training(splitter.split(SplitSpec())) == 80
+
+
+def test_holding_out_takes_every_spelling_of_the_value():
+    loads = ["3", "3.0", "2", "1"] * 20
+    split = table(["a"] * 40 + ["b"] * 40, kept_load=loads).split(SplitSpec(hold_out={"load": 3}))
+    assert len(split.test) == 40
+
+
 def test_few_units_give_folds_that_validate_on_each_once():
     assert len(recordings([[1] * 20] * 2).split(SplitSpec()).folds) == 1
     split = recordings([[1] * 5] * 2).split(SplitSpec())

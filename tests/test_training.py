@@ -115,6 +115,19 @@ def test_metrics_agree_with_scikit_learns_multiclass_ones():
     assert classification_metrics(y * 0, probabilities)["auroc"] is None
 
 
+def test_a_bundle_takes_integers_and_columns_in_any_order(tmp_path):
+    worker = worker_for("mlp", table_recipe(tmp_path), final_epochs=3)
+    bundle = Bundle.from_bytes(
+        worker.run.read(worker.evaluate(MLP, PARAMS, True).scored.bundle), "b"
+    )
+    rows = blobs(20).round()
+    expected = bundle.probabilities(rows[list("abcd")].to_numpy())
+    assert_allclose(bundle.probabilities(rows[list("abcd")].to_numpy(int)), expected)
+    assert_allclose(bundle.probabilities(rows.iloc[:, ::-1]), expected)
+    with pytest.raises(InputError, match="needs the columns c"):
+        bundle.probabilities(rows.drop(columns="c"))
+
+
 def test_a_file_that_is_no_bundle_is_refused():
     with pytest.raises(InputError, match=r"model\.bin is damaged"):
         Bundle.from_bytes(b"\x80\x04K\x01.", "model.bin")

@@ -73,7 +73,7 @@ class Dataset:
     def __init__(self, folder: Folder) -> None:
         manifest = read_manifest(folder, DatasetManifest)
         if manifest is None:
-            raise InputError(f"{folder} is not a prepared dataset: it has no {MANIFEST}.")
+            raise InputError(f"{folder} is not a prepared dataset. A file of data needs a recipe.")
         self.folder = folder
         self.manifest = manifest
 

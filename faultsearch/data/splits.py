@@ -19,6 +19,7 @@ from faultsearch.storage import parquet_bytes
 SPLIT = "split.parquet"
 FEW_GROUPS = 10
 FOLDS_FOR_FEW_GROUPS = 3
+LEAST_PART_OF_A_SHARE = 0.1
 
 
 class Level(StrEnum):
@@ -38,11 +39,16 @@ class Fold:
 
 @dataclass(frozen=True)
 class Split:
-    """Row numbers. A row in no part shares samples with a held-out one."""
+    """Row numbers. A row in no part overlaps or repeats a held-out one."""
 
     rows: int
     test: Ints
     folds: list[Fold]
+
+    @property
+    def seen(self) -> Ints:
+        """The rows that any fold trains or validates on."""
+        return np.unique(np.concatenate([np.r_[f.train, f.validation] for f in self.folds]))
 
     def to_parquet(self) -> bytes:
         columns: dict[str, NDArray[np.generic]] = {"row": np.arange(self.rows)}
@@ -103,7 +109,9 @@ class Splitter:
 
         def apart(rows: Ints, held_out: Ints) -> Ints:
             rows = np.setdiff1d(rows, held_out)
-            return rows if at_random else rows[~self._overlap(rows, held_out)]
+            if at_random:
+                return rows
+            return self._without_twins(rows[~self._overlap(rows, held_out)], held_out)
 
         if spec.hold_out:
             test = self._matching(spec.hold_out)
@@ -127,7 +135,7 @@ class Splitter:
 
     def test_levels(self, split: Split) -> dict[str, Level]:
         """For each tested class, the strictest level that the split has in fact achieved."""
-        seen = np.unique(np.concatenate([np.r_[f.train, f.validation] for f in split.folds]))
+        seen = split.seen
 
         def holds(level: Level, label: int, tested: Ints) -> bool:
             groups = self.groups[level]
@@ -187,14 +195,48 @@ class Splitter:
         if at_random:
             return deal(labels, rows, shares, (), rng)
         levels = {label: level for label, (level, _) in self._levels(rows).items()}
+        in_order = {label for label, level in levels.items() if level == Level.BLOCK}
         groups = np.empty(len(rows), np.intp)
         for label, level in levels.items():
             # Classes share units, recordings and twins. Each is cut into its own blocks.
             family = len(Level) + label if level == Level.BLOCK else list(Level).index(level)
             own = labels == label
             groups[own] = (family << 40) + self.groups[level][rows[own]]
-        in_order = {label for label, level in levels.items() if level == Level.BLOCK}
-        return deal(labels, groups, shares, in_order, rng)
+        parts = deal(labels, groups, shares, in_order, rng)
+        if self.window == 1 and in_order:
+            timed = np.isin(labels, list(in_order))
+            parts[timed] = self._cut_at_one_time(rows[timed], parts[timed], shares, rng)
+        return parts
+
+    def _cut_at_one_time(
+        self, rows: Ints, by_class: Ints, shares: NDArray[np.float64], rng: np.random.Generator
+    ) -> Ints:
+        """A table's classes that run side by side are cut together. Others keep their own cut."""
+        labels = self.labels[rows]
+        together = deal(np.zeros_like(labels), self.positions[rows], shares, {0}, rng)
+        counts = pd.crosstab(labels, together, normalize="index").reindex(
+            columns=range(len(shares))
+        )
+        spanning = counts.index[(counts >= LEAST_PART_OF_A_SHARE * shares).all(axis=1)]
+        return (
+            np.where(np.isin(labels, spanning), together, by_class)
+            if len(spanning) > 1
+            else by_class
+        )
+
+    def _without_twins(self, rows: Ints, held_out: Ints) -> Ints:
+        """Unless copies are the rule, as in a table of a few discrete values."""
+        twins = self.groups[Level.ROW]
+        kept = rows[~np.isin(twins[rows], twins[held_out])]
+        before, after = (
+            np.bincount(self.labels[r], minlength=len(self.classes)) for r in (rows, kept)
+        )
+        return kept if (2 * after >= before).all() else rows
+
+    def copies_in_training(self, split: Split) -> int:
+        """How many test rows have an exact copy among those that were learned from."""
+        twins = self.groups[Level.ROW]
+        return int(np.isin(twins[split.test], twins[split.seen]).sum())
 
     def _overlap(self, rows: Ints, held_out: Ints) -> NDArray[np.bool_]:
         """Which of the rows share a sample with a held-out one."""
@@ -206,9 +248,8 @@ class Splitter:
         return np.searchsorted(held, starts[rows] + self.window) > before
 
     def _matching(self, wanted: dict[str, str]) -> Ints:
-        offered = {
-            c.removeprefix(KEPT): c for c in self.index.columns if c not in ("label", "position")
-        }
+        filled = self.index.dropna(axis=1, how="all").columns
+        offered = {c.removeprefix(KEPT): c for c in filled if c not in ("label", "position")}
         matches = np.ones(len(self.index), bool)
         for name, value in wanted.items():
             if name.casefold() not in offered:
@@ -217,7 +258,7 @@ class Splitter:
             same_number = pd.to_numeric(column, errors="coerce") == pd.to_numeric(
                 value, errors="coerce"
             )
-            matches &= (column == value) if (column == value).any() else same_number
+            matches &= (column.str.casefold() == value.casefold()) | same_number
             if not matches.any():
                 values = listing(column.dropna().unique())
                 raise InputError(f"No row to hold out has {name} = {value}. It takes: {values}.")

@@ -32,7 +32,11 @@ def table_rows(path: Path, spec: Table) -> pa.Table:
 
     return pa.table(
         {role: text(sheet.names(name) if name else None) for role, name in roles.items()}
-        | {KEPT + name.casefold(): text(sheet.text(name)) for name in spec.keep}
+        | {
+            KEPT + name.casefold(): text(sheet.text(name))
+            for name in [*spec.keep, spec.unit, spec.recording]
+            if name
+        }
         | {"position": pa.array(_positions(sheet, spec), pa.int64())}
         | {FEATURE + name: sheet.numbers(name, NOT_A_FEATURE) for name in features}
     )

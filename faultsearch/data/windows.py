@@ -14,7 +14,7 @@ from faultsearch.features import window_features
 from faultsearch.specs.recipe import Windowed
 
 Signal = NDArray[np.float64]
-LARGEST_RATE_RATIO = 1000
+MOST_UPSAMPLING, MOST_DOWNSAMPLING = 16, 1000
 SAMPLES_DESCRIBED_AT_ONCE = 1 << 18
 
 
@@ -23,7 +23,7 @@ def resample(signal: Signal, rate: float, new_rate: float) -> Signal:
         return signal
     from scipy.signal import resample_poly  # a second to import, and often not needed
 
-    ratio = Fraction(new_rate / rate).limit_denominator(10 * LARGEST_RATE_RATIO)
+    ratio = Fraction(new_rate / rate).limit_denominator(10 * MOST_DOWNSAMPLING)
     return resample_poly(signal, ratio.numerator, ratio.denominator, axis=-1, padtype="mean")
 
 
@@ -46,10 +46,10 @@ def cut_recording(entry: Entry, signal: Signal, spec: Windowed) -> pa.Table:
 
 
 def _check(entry: Entry, signal: Signal, spec: Windowed) -> None:
-    if not 1 / LARGEST_RATE_RATIO <= entry.rate / spec.rate <= LARGEST_RATE_RATIO:
+    if not 1 / MOST_UPSAMPLING <= entry.rate / spec.rate <= MOST_DOWNSAMPLING:
         raise InputError(
-            f"{entry.file}: its rate of {entry.rate:g} Hz is over {LARGEST_RATE_RATIO} times away "
-            f"from the recipe's {spec.rate:g} Hz. Are both in hertz?"
+            f"{entry.file}: its rate of {entry.rate:g} Hz is too far from the recipe's "
+            f"{spec.rate:g} Hz. Are both in hertz, and written as 12000?"
         )
     seconds, window_seconds = signal.shape[1] / entry.rate, spec.window / spec.rate
     if seconds < window_seconds:

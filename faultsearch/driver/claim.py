@@ -1,8 +1,14 @@
 """Makes a folder the run of a job, or checks that it already is."""
 
+import ast
+import hashlib
+import inspect
 import platform
+import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib.metadata import version
+from pkgutil import resolve_name
 from typing import Any
 
 from faultsearch.data.dataset import Dataset
@@ -45,7 +51,8 @@ def claim_run(folder: Folder, job: Job, dataset: Dataset) -> tuple[Job, RunManif
 
     if manifest is None:
         # A second driver that starts at the same moment may have claimed it since.
-        if set(folder.names()) - {"datasets"} and folder.read(MANIFEST) is None:
+        leads_to_dataset = dataset.folder.url.removeprefix(f"{folder}/").partition("/")[0]
+        if set(folder.names()) - {leads_to_dataset} and folder.read(MANIFEST) is None:
             raise InputError(f"{folder} holds other files and is not a run. Give another --out.")
         manifest, split = _describe(job, dataset)
         if folder.create(MANIFEST, manifest.to_bytes()):
@@ -77,6 +84,8 @@ def _describe(job: Job, dataset: Dataset) -> tuple[RunManifest, Split]:
     level = splitter.describe(levels, dataset.manifest.unit_name)
     if job.split.hold_out:
         level += ", holding out " + " and ".join(map(" = ".join, job.split.hold_out.items()))
+    if copies := splitter.copies_in_training(split):
+        level += f", though {copies} test rows have an exact copy in training"
     if job.protocol == "paper":
         level += ", under the paper's protocol, which lets related rows into training"
     manifest = RunManifest(
@@ -90,8 +99,19 @@ def _describe(job: Job, dataset: Dataset) -> tuple[RunManifest, Split]:
             level=level,
         ),
         job=job.model_dump(mode="json"),
+        code=_own_code(job),
     )
     return manifest, split
+
+
+def _own_code(job: Job) -> dict[str, str]:
+    """A digest of the module of each of the user's own classes, comments and layout aside."""
+    digests = {}
+    for name in (each.name for each in (*job.models, *job.optimizers) if ":" in each.name):
+        with suppress(OSError, TypeError):  # a notebook's class has no file
+            source = inspect.getsource(sys.modules[resolve_name(name).__module__])
+            digests[name] = hashlib.sha256(ast.unparse(ast.parse(source)).encode()).hexdigest()
+    return digests
 
 
 def _refuse_changes(folder: Folder, manifest: RunManifest, job: Job, dataset: Dataset) -> None:
@@ -100,6 +120,11 @@ def _refuse_changes(folder: Folder, manifest: RunManifest, job: Job, dataset: Da
             f"'dataset' differs from that of the run at {folder}: its recipe or its source files "
             f"have changed. {NEW_RUN}"
         )
+    for name, digest in _own_code(job).items():
+        if manifest.code.get(name, digest) != digest:
+            raise InputError(
+                f"The code of '{name}' has changed since the run at {folder}. {NEW_RUN}"
+            )
     stored = {name: value for name, value in manifest.job.items() if name not in FREE_TO_CHANGE}
     for field, was, now in _differences(
         stored, job.model_dump(mode="json", exclude=FREE_TO_CHANGE)

@@ -12,7 +12,7 @@ from faultsearch.data.prepare import dataset_of
 from faultsearch.driver.claim import claim_run, library_versions, refuse_smaller_budget
 from faultsearch.driver.progress import Progress
 from faultsearch.driver.recorder import Recorder, write_tables
-from faultsearch.errors import FaultsearchError, InputError
+from faultsearch.errors import FaultsearchError, InputError, listing
 from faultsearch.models import load_model
 from faultsearch.results.manifest import RunManifest
 from faultsearch.search.history import History
@@ -70,6 +70,8 @@ def _announce(folder: Folder, manifest: RunManifest, dataset: Dataset, history: 
         split.test_rows,
         split.level,
     )
+    if untested := [name for name in facts.classes if name not in split.levels]:
+        log.warning("No test rows for %s, so the scores leave these out.", listing(untested))
     done = sum(map(len, history.trials.values()))
     log.info(
         "%s %s", f"Resuming after {done} trials in" if history.starts else "Writing to", folder
@@ -112,7 +114,7 @@ def _run_on_ray(
     from faultsearch.tune.trainable import Assignment
 
     assignment = Assignment(job, folder.url)
-    embedded = cluster.enter_context(connect(job.workers and job.workers * job.training.threads))
+    embedded = cluster.enter_context(connect())
     with Progress(plan, job.training.final_epochs / job.training.epochs, quiet) as progress:
         plan.listeners += [recorder.record, progress.note]
 

@@ -49,7 +49,7 @@ def ray_job(
     image = image or head["spec"]["containers"][0]["image"]
     for pod in (head, workers["template"], spec["submitterPodTemplate"]):
         pod["spec"]["containers"][0]["image"] = image
-    manifest["metadata"]["name"] = _name(job.name, repr([files, variables]))
+    manifest["metadata"]["name"] = _name(job.name, repr(spec))
     return manifest
 
 

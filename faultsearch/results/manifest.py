@@ -29,3 +29,4 @@ class RunManifest(Manifest):
     dataset: DatasetFacts
     split: SplitFacts
     job: dict[str, Any]
+    code: dict[str, str]

@@ -15,7 +15,7 @@ from faultsearch.search.packs import Candidate, Pack
 from faultsearch.search.records import UNTUNED, Outcome, SearchId, Trial
 from faultsearch.search.search import Search
 from faultsearch.search.setups import Setup
-from faultsearch.specs.job import Job, OptimizerSpec, plain
+from faultsearch.specs.job import Job, OptimizerSpec
 
 
 class Plan:
@@ -34,7 +34,7 @@ class Plan:
         untuned = dict.fromkeys([BASELINE, *(model.name for model in job.models if job.untuned)])
         self.baselines = [SearchId(name, UNTUNED, seed) for name in untuned for seed in job.seeds]
         for baseline in self.baselines:
-            self._queue_final(baseline, 0, 0, plain(setups[baseline.model].model.untuned))
+            self._queue_final(baseline, 0, 0, setups[baseline.model].untuned)
         for model in job.models:
             setup = setups[model.name]
             work = partial(setup.work, split=split, training=job.training)

@@ -2,6 +2,9 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
 
 from faultsearch.data.dataset import DatasetManifest
 from faultsearch.data.splits import Split
@@ -23,6 +26,12 @@ class Setup:
     input: Input
     shape: Shape
     space: dict[str, Dimension]
+
+    @property
+    def untuned(self) -> Params:
+        """The model's own values, and the middle of the space where it has none."""
+        middle = Space(self.space).decode(np.full(len(self.space), 0.5))
+        return plain(middle | self.model.untuned)
 
     def work(self, params: Params, split: Split, training: TrainingSpec) -> float:
         """Estimated core-seconds to evaluate a candidate, or infinity if the model does not say."""
@@ -58,13 +67,25 @@ def _set_up(spec: ModelSpec, dataset: DatasetManifest) -> Setup:
             raise InputError(f"'{spec.name}' has no parameter '{name}'. {suggest(name, known)}")
         try:
             space[name] = (
-                _range(given, known[name]) if isinstance(given, Range) else Choice(plain(given))
+                _range(given, known[name])
+                if isinstance(given, Range)
+                else _choice(given, known[name])
             )
             space[name] = replace(space[name], when=getattr(known[name], "when", {}))
         except InputError as error:
             raise InputError(f"The parameter '{name}' of '{spec.name}': {error}") from None
     Space(space)  # refuses a condition that can no longer be met
     return Setup(model, kind, input_shape(kind, dataset), space)
+
+
+def _choice(given: list[Any], usual: object) -> Dimension:
+    """Values of the kind that the model's own are."""
+    kinds = (int,) if isinstance(usual, Int) else (int, float)
+    for value in given if isinstance(usual, Int | Float) or type(usual) in (int, float) else ():
+        if type(value) not in kinds:
+            kind = "a whole number" if kinds == (int,) else "a number"
+            raise InputError(f"{value!r} is not {kind}. Write several as [8, 16].")
+    return Choice(plain(given))
 
 
 def _range(given: Range, usual: object) -> Dimension:

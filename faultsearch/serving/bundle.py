@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 import safetensors.numpy
+from numpy.typing import ArrayLike
 
 from faultsearch.data.dataset import Windowing
-from faultsearch.errors import InputError
+from faultsearch.errors import InputError, listing
 from faultsearch.manifests import Manifest, parse_manifest
 from faultsearch.models import Model, Shape, load_model
 from faultsearch.models.model import Array, Input
@@ -36,8 +38,19 @@ class Bundle:
     manifest: BundleManifest
     members: list[tuple[Scaler, Model]]
 
-    def probabilities(self, x: Array) -> Array:
-        """For features as (rows, features), or signals as (rows, channels, samples)."""
+    def probabilities(self, rows: ArrayLike) -> Array:
+        """For a DataFrame or an array of features, or signals as (rows, channels, samples)."""
+        facts = self.manifest
+        expected: tuple[int, ...] = (len(facts.features),)
+        if facts.input == "signal" and facts.windows:
+            expected = (facts.windows.channels, facts.windows.samples)
+        elif isinstance(rows, pd.DataFrame):
+            if missing := [name for name in facts.features if name not in rows]:
+                raise InputError(f"The model needs the columns {listing(missing)}.")
+            rows = rows[facts.features]
+        x = np.asarray(rows, np.float64 if facts.input == "features" else np.float32)
+        if x.shape[1:] != expected:
+            raise InputError(f"The model takes rows of the shape {expected}, not {x.shape[1:]}.")
         return np.mean([model.probabilities(scaler.apply(x)) for scaler, model in self.members], 0)
 
     def to_bytes(self) -> bytes:

@@ -24,9 +24,11 @@ SECONDS_PER_UNIT = {"s": 1, "m": 60, "h": 3600}
 
 
 def _seconds(value: object) -> object:
-    if isinstance(value, str) and (parts := re.fullmatch(r"([\d.]+) ?([smh])", value.lower())):
-        return float(parts[1]) * SECONDS_PER_UNIT[parts[2]]
-    return value
+    if not isinstance(value, str):
+        return value
+    if parts := re.fullmatch(r"(\d+\.?\d*) ?([smh]?)", value.lower()):
+        return float(parts[1]) * SECONDS_PER_UNIT[parts[2] or "s"]
+    raise ValueError("Write a time as 90s, 30m or 1.5h")
 
 
 Duration = Annotated[float, BeforeValidator(_seconds), Field(gt=0, le=30 * 86_400)]
@@ -141,6 +143,8 @@ class Job(Spec):
 def load_job(path: Path, changes: Mapping[str, Any] | None = None) -> Job:
     """Reads a job. A dataset path in the file starts at the file; one in `changes` does not."""
     values = read_spec(path)
+    if values.keys() & {"table", "recordings", "rig"}:
+        raise InputError(f"{path} is a recipe, not a job. Name it as a job's 'dataset'.")
     allow_imports_from(path.parent, Path())
     if isinstance(dataset := values.get("dataset"), str) and "://" not in dataset:
         values["dataset"] = str((path.parent / Path(dataset).expanduser()).resolve())
@@ -148,6 +152,9 @@ def load_job(path: Path, changes: Mapping[str, Any] | None = None) -> Job:
     # A budget given on the command line replaces the file's, in whichever unit that is.
     if changes.keys() & {"trials", "generations"}:
         values |= {"trials": None, "generations": None}
+    for key in ("models", "optimizers"):
+        if isinstance(entries := values.get(key), list):
+            values[key] = [{"name": each} if isinstance(each, str) else each for each in entries]
     override(values, changes)
     if values.get("gpus_per_trial") is None:
         values["gpus_per_trial"] = os.environ.get(GPUS_VARIABLE) or None

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
+from faultsearch.errors import InputError
 from faultsearch.specs.files import NAME_PATTERN, Spec, read_spec
 from faultsearch.validation import validate
 
@@ -53,6 +54,12 @@ class Rig(Windowed):
     noise: float = Field(1.5, ge=0)
     seed: int = Field(0, ge=0)
 
+    @model_validator(mode="after")
+    def _holds_a_window(self) -> Self:
+        if self.seconds * self.rate < self.window:
+            raise ValueError("'seconds' is shorter than one window")
+        return self
+
 
 class Recipe(Spec):
     name: str = Field(pattern=NAME_PATTERN)
@@ -83,7 +90,9 @@ class Recipe(Spec):
 
 def load_recipe(path: Path) -> Recipe:
     """Reads a recipe. Its paths start at its own folder, and its sources at their catalog's."""
-    recipe = validate(Recipe, read_spec(path), str(path))
+    if "dataset" in (values := read_spec(path)):
+        raise InputError(f"{path} is a job, not a recipe. Give it to 'faultsearch run'.")
+    recipe = validate(Recipe, values, str(path))
     folder, recordings = path.parent / recipe.folder.expanduser(), recipe.recordings
     if recordings:
         recordings = recordings.model_copy(update={"catalog": path.parent / recordings.catalog})

@@ -13,6 +13,8 @@ from torch.optim.adam import adam
 
 class Adam:
     def __init__(self, parameters: Iterable[Tensor], lr: float) -> None:
+        if lr <= 0:
+            raise ValueError(f"lr must be above zero, not {lr}")
         self.lr = lr
         self._parameters = [parameter for parameter in parameters if parameter.requires_grad]
         self._means = [torch.zeros_like(parameter) for parameter in self._parameters]

@@ -56,8 +56,12 @@ def start_worker(job: Job, run_url: str, granted_gpu: bool) -> "Worker":
     return Worker(job, Dataset(data), Split.from_parquet(split), run, device)
 
 
+def has_cuda() -> bool:
+    return torch.cuda.is_available()
+
+
 def _gpu(job: Job) -> str:
-    if torch.cuda.is_available():
+    if has_cuda():
         return "cuda"
     problem = f"Ray granted a GPU that torch {torch.__version__} cannot use."
     if job.gpus_per_trial:

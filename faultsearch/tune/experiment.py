@@ -55,7 +55,7 @@ def run_experiment(
 ) -> None:
     """Returns when the source has nothing left. Calls `on_step` several times a second."""
     job = assignment.job
-    demand = Demand.of(job)
+    demand = Demand.of(job, embedded)
     searcher = JobSearcher(source, job)
     if limit := demand.capacity_of_this_machine() if embedded else job.workers:
         searcher.set_max_concurrency(min(limit, job.workers or limit))

@@ -22,10 +22,13 @@ class Demand:
     gpus: float
 
     @classmethod
-    def of(cls, job: Job) -> "Demand":
+    def of(cls, job: Job, embedded: bool) -> "Demand":
         gpus = job.gpus_per_trial
         if gpus is None:
-            gpus = 1.0 if ray.cluster_resources().get("GPU") else 0.0
+            gpus = float(bool(ray.cluster_resources().get("GPU")))
+            if gpus and embedded and not _torch_has_cuda():
+                log.warning("This machine has a GPU that torch cannot use. Training on its CPUs.")
+                gpus = 0.0
         return cls(job.training.threads, gpus)
 
     def __str__(self) -> str:
@@ -48,6 +51,12 @@ class Demand:
             f"Each trial asks for {self}, which this machine does not have. "
             "Lower 'gpus_per_trial' or 'training.threads', or run on a cluster."
         )
+
+
+def _torch_has_cuda() -> bool:
+    from faultsearch.training.worker import has_cuda  # imports torch
+
+    return has_cuda()
 
 
 class Patience:

@@ -159,6 +159,11 @@ def test_a_printed_rayjob_holds_all_that_its_entry_point_needs(kubectl, tmp_path
     assert "toy_models:Toy" in done.stdout
 
 
+def test_another_image_gives_another_name():
+    first, second = (documents(fs.k8s(DEMO, image=image))[0] for image in ("a:1", "a:2"))
+    assert first["metadata"]["name"] != second["metadata"]["name"]
+
+
 def test_local_data_is_refused_without_a_store(tmp_path):
     assert "Give --store" in command("k8s", write_job(tmp_path), cwd=".", status=2).stderr
 

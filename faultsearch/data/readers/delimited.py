@@ -29,6 +29,9 @@ def read_table(path: Path, known_column: str) -> pd.DataFrame:
         rows = dict(islice(numbered, above + 1, None))
     except csv.Error as error:
         raise InputError(f"{path} is not a table: {error}. Is a quote left open?") from None
+    filled = [line for line, row in rows.items() if any(row)]
+    if filled and len(rows[filled[-1]]) < min(len(rows[line]) for line in filled[:-1] or filled):
+        raise InputError(f"{path}, line {filled[-1]}: the last row is short. Was the file cut off?")
     width = max(map(len, [header, *rows.values()]))
     header, *body = (row + [""] * (width - len(row)) for row in [header, *rows.values()])
     return pd.DataFrame(body, index=list(rows), columns=header, dtype="str")

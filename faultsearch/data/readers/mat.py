@@ -31,6 +31,6 @@ def read_channels(path: Path, channels: Sequence[str]) -> list[NDArray[Any]]:
         wanted = f", not {listing(channels)}" if channels else ""
         raise InputError(
             f"{path} holds the signals {listing(signals) or '(none)'}{wanted}. "
-            "Name the ones to use in the catalog's 'channels' column."
+            "Name the ones to use in the catalog's 'channels' column. Each must be a vector."
         )
     return [signals[name] for name in channels]

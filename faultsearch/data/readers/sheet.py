@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from faultsearch.errors import InputError, suggest
 
 MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"]
-NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?"
+NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?"
+SPREADSHEET_ERROR = r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)"
 OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -30,6 +31,8 @@ class Sheet:
         cells = cells.loc[filled.any(axis=1), filled.any(axis=0).to_numpy() | (cells.columns != "")]
         if cells.empty:
             raise InputError(f"{path} has a header and no rows.")
+        if cells.columns[0] == "" and cells.iloc[:, 0].str.fullmatch("[0-9]+").all():
+            cells = cells.iloc[:, 1:]  # row numbers, as pandas and R write them
         self.columns: list[str] = list(cells.columns)
         self._cells = cells
         self._check_header()
@@ -56,8 +59,12 @@ class Sheet:
         """A column that says what each row belongs to, such as its label or its unit."""
         values = self.text(name)
         self.refuse(values == "", name, "Fill it in, or delete the row.")
-        again = values.str.lower().duplicated() & ~values.duplicated()
-        self.refuse(again, name, "Earlier rows have it in other letter case. Spell them alike.")
+        self.refuse(values.str.fullmatch(SPREADSHEET_ERROR), name, "That is a spreadsheet's error.")
+        plain = values.str.lower().str.replace(r"^(-?[0-9]+)[.,]0+$", r"\1", regex=True)
+        again = plain.duplicated() & ~values.duplicated()
+        self.refuse(
+            again, name, "Earlier rows have it in other letter case or digits. Spell them alike."
+        )
         return values
 
     def numbers(self, name: str, advice: str = "") -> NDArray[np.float64]:
@@ -111,7 +118,9 @@ class Sheet:
                 marked = values[values.str.fullmatch(fraction)]
                 votes[mark] += int((~marked.str.fullmatch(_grouped(mark))).sum())
         if not any(votes.values()):
-            advice = "Its comma may mark decimals or thousands: set the table's 'decimal' to say."
+            advice = (
+                "Its comma may mark decimals or thousands. Drop it, or set a table's 'decimal'."
+            )
             for name in self.columns:
                 self.refuse(self.text(name).str.fullmatch(_grouped(",")), name, advice)
         return max(votes, key=votes.__getitem__)
