@@ -82,9 +82,19 @@ def test_the_forest_predicts_as_scikit_learns_does():
     x, y = rng.normal(size=(200, 5, 1)).round(1).astype(np.float32), rng.integers(3, size=200)
     forest = load_model("forest")(load_model("forest").untuned, Shape(5, 1, 3))
     forest.fit(x[:150], y[:150], np.array([1.0, 2.0, 3.0]), seed=4)
-    peer = RandomForestClassifier(random_state=4, class_weight={0: 1, 1: 2, 2: 3})
+    peer = RandomForestClassifier(random_state=4)
     votes = 100 * peer.fit(x[:150, :, 0], y[:150]).predict_proba(x[150:, :, 0])
-    assert_allclose(forest.probabilities(x[150:]), (votes + 1 / 3) / 101, atol=1e-6)
+    assert_allclose(
+        forest.probabilities(x[150:]), (votes + np.bincount(y[:150]) / 150) / 101, atol=1e-6
+    )
+
+
+def test_the_forests_loss_is_comparable_where_a_class_is_rare(tmp_path):
+    table = blobs(4000, classes=2).assign(a=lambda t: t["a"] - 1.5 * (t.index % 2))
+    table = table[(table["label"] == "class0") | (table.index % 20 == 1)]
+    worker = worker_for("forest", table_recipe(tmp_path, table))
+    # Under even class weights, knowing nothing gives log 2.
+    assert worker.evaluate(SearchId("forest", "o", 0), {}).loss < 0.9 * np.log(2)
 
 
 def test_attention_equals_torchs_own_where_that_applies():

@@ -16,6 +16,8 @@ class Forest(Estimator):
     }
     untuned: ClassVar = {"trees": 100, "features_per_split": "sqrt", "leaf_rows": 1}
     inputs = ("features",)
+    # Fully grown trees have pure leaves, which weights hardly change.
+    uses_class_weights = False
 
     def fit(self, x: Array, y: Array, class_weights: Array, seed: int) -> None:
         from sklearn.ensemble import RandomForestClassifier  # slow to import; only fitting needs it
@@ -24,12 +26,12 @@ class Forest(Estimator):
             n_estimators=self.params["trees"],
             max_features=self.params["features_per_split"],
             min_samples_leaf=self.params["leaf_rows"],
-            class_weight=dict(enumerate(class_weights)),
             random_state=seed,
         ).fit(x.reshape(len(x), -1), y)
         trees = [estimator.tree_ for estimator in forest.estimators_]
         children = np.hstack([[tree.children_left, tree.children_right] for tree in trees])
         self.learned = {
+            "prior": np.bincount(y) / len(y),
             "roots": np.cumsum([0] + [tree.node_count for tree in trees[:-1]]),
             "children": children.astype(np.int32),
             "feature": np.concatenate([tree.feature for tree in trees]).astype(np.int32),
@@ -39,8 +41,8 @@ class Forest(Estimator):
 
     def probabilities(self, x: Array) -> Array:
         rows = x.reshape(len(x), -1)
-        # One more tree that votes evenly keeps the log loss finite where no tree is right.
-        votes = np.full((len(rows), self.shape.classes), 1 / self.shape.classes)
+        # One more tree that votes by the classes' sizes keeps every probability above zero.
+        votes = np.tile(self.learned["prior"], (len(rows), 1))
         for root in self.learned["roots"]:
             votes += self.learned["shares"][self._leaves(rows, root)]
         return votes / votes.sum(axis=1, keepdims=True)

@@ -55,6 +55,8 @@ class Estimator(Model):
     """A model without epochs. It keeps what it learns in `learned`."""
 
     learned: Weights
+    # If not, its probabilities are weighted when its loss is taken, to compare with other models'.
+    uses_class_weights: ClassVar[bool] = True
 
     @abstractmethod
     def fit(self, x: Array, y: Array, class_weights: Array, seed: int) -> None:

@@ -162,6 +162,8 @@ def _fit_estimator(model: Model, data: FoldData, seed: int) -> float:
     )
     model.fit(x, y, class_weights, seed)
     probabilities = torch.tensor(model.probabilities(validation_x)).to(data.class_weights)
+    if not model.uses_class_weights:
+        probabilities *= data.class_weights
     return data.validation_loss(probabilities.clamp(min=1e-7).log())
 
 
