@@ -19,7 +19,7 @@ from faultsearch.specs.job import Job
 from faultsearch.storage import open_folder
 from faultsearch.training.worker import Worker
 
-from workspace import table_recipe, write_yaml
+from workspace import blobs, table_recipe, write_yaml
 
 NO_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 

@@ -132,7 +132,7 @@ def test_ctrl_c_sigkill_and_one_worker_change_no_result(unbroken, tmp_path):
     arguments = ("run", unbroken / "job.yaml", "--out", "run", "--workers")
     kept = []
     for trials, workers, number, state in [
-        (20, 2, signal.SIGINT, "stopped"),
+        (20, 1, signal.SIGINT, "stopped"),
         (60, 2, signal.SIGKILL, "unfinished"),
     ]:
         driver = start(*arguments, workers, cwd=tmp_path)
@@ -148,6 +148,7 @@ def test_ctrl_c_sigkill_and_one_worker_change_no_result(unbroken, tmp_path):
     assert_same_run("run", unbroken / "run")
     final = fs.open_run("run").trials
     assert len(kept[0]) < len(kept[1]) < len(final)
+    assert kept[0]["worker"].nunique() == 1
     for earlier in kept:
         assert earlier["started"].isin(final["started"]).all()
     assert final[~final["started"].isin(kept[1]["started"])]["worker"].nunique() == 1

@@ -65,6 +65,7 @@ def test_numbers_come_back_exactly(tmp_path, numbers, marks):
         ("x,fault\n1,a\n2,", "line 3: 'fault' is empty"),
         ("fault,x,y\na,1,2\nb,3", "line 3: the last row is short"),
         ("x,fault\n1,1\n2,2\n3,1.0", "line 4.*Spell them alike"),
+        ("x,fault\n1,é\n2,e\u0301.", "line 3.*Spell them alike"),
         ("x,fault\n1,a\n2,#N/A", "line 3.*spreadsheet's error"),
         ("x,fault\n1,a\n\uff12,b", "line 3.*not a number"),
         ("x,fault\n1,a\n\nhigh,b", "line 4: 'x' is 'high'.*'drop'"),

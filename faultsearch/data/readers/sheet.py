@@ -1,5 +1,7 @@
 """A table's cells, read as text or as numbers the way their author meant them."""
 
+import re
+import unicodedata
 from functools import cached_property
 from pathlib import Path
 
@@ -18,6 +20,12 @@ OTHER_MARK = {".": ",", ",": "."}
 def _grouped(mark: str) -> str:
     """Whole numbers whose thousands are set apart by `mark`."""
     return rf"[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+"
+
+
+def _gist(name: str) -> str:
+    """What is left of a name without what typing and exporting vary."""
+    plain = "".join(filter(str.isprintable, unicodedata.normalize("NFKC", name))).casefold()
+    return re.sub(r"^(-?[0-9]+)[.,]0+$", r"\1", plain).rstrip(".")
 
 
 class Sheet:
@@ -60,10 +68,10 @@ class Sheet:
         values = self.text(name)
         self.refuse(values == "", name, "Fill it in, or delete the row.")
         self.refuse(values.str.fullmatch(SPREADSHEET_ERROR), name, "That is a spreadsheet's error.")
-        plain = values.str.lower().str.replace(r"^(-?[0-9]+)[.,]0+$", r"\1", regex=True)
-        again = plain.duplicated() & ~values.duplicated()
+        spellings = values.drop_duplicates()
+        again = spellings.map(_gist).duplicated().reindex(values.index, fill_value=False)
         self.refuse(
-            again, name, "Earlier rows have it in other letter case or digits. Spell them alike."
+            again, name, "Earlier rows spell it otherwise, as in letter case. Spell them alike."
         )
         return values
 
