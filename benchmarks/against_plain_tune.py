@@ -12,7 +12,7 @@ from statistics import median
 import numpy as np
 
 import faultsearch as fs
-from faultsearch.data.splits import Splitter
+from faultsearch.data.splitter import Splitter
 from faultsearch.specs.job import load_job
 from faultsearch.training.folds import FoldData
 

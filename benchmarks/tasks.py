@@ -11,7 +11,7 @@ from hpo_benchmarks import HPOBench, HPOLib, NASBench201
 from scipy.stats import special_ortho_group
 
 import faultsearch as fs
-from faultsearch.data.splits import Splitter
+from faultsearch.data.splitter import Splitter
 from faultsearch.search.records import SearchId
 from faultsearch.specs.job import Job
 from faultsearch.training.worker import Worker

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from sklearn.ensemble import RandomForestClassifier
 
 import faultsearch as fs
-from faultsearch.data.splits import Splitter
+from faultsearch.data.splitter import Splitter
 from faultsearch.models import MODELS, Shape, load_model
 from faultsearch.models.network import CausalConvolution, Dropout
 from faultsearch.models.transformer_lstm import SelfAttention

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import faultsearch as fs
-from faultsearch.data.splits import Level, Split, Splitter
+from faultsearch.data.splits import Split
+from faultsearch.data.splitter import Level, Splitter
 from faultsearch.specs.job import SplitSpec
 
 from workspace import blobs, table_recipe

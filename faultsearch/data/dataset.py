@@ -7,7 +7,6 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 from filelock import FileLock
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
@@ -15,7 +14,7 @@ from pydantic import BaseModel, Field
 from faultsearch.errors import InputError
 from faultsearch.manifests import MANIFEST, Manifest, read_manifest
 from faultsearch.models.model import Input
-from faultsearch.storage import Folder, cache_folder, parquet_bytes
+from faultsearch.storage import Folder, cache_folder, parquet_bytes, parquet_table
 
 # Prefixes keep a user's column names apart from `label`, `unit`, `recording` and `position`.
 FEATURE, KEPT = "x_", "kept_"
@@ -106,7 +105,7 @@ class Dataset:
     def _read(self, part: Part) -> pa.Table:
         fetch = self._fetch_once_per_machine if self.folder.is_remote else self._fetch
         shards = self.manifest.shards[part]
-        return pa.concat_tables(pq.ParquetFile(pa.BufferReader(fetch(s))).read() for s in shards)
+        return pa.concat_tables(parquet_table(fetch(s)) for s in shards)
 
     def _fetch(self, shard: Shard) -> bytes:
         content = self.folder.read(shard.file)

@@ -1,34 +1,15 @@
-"""Splits a dataset at the strictest level that each of its classes allows."""
+"""Which rows a run trains, validates and tests on, and how that is stored."""
 
-from collections import defaultdict
 from dataclasses import dataclass
-from enum import StrEnum
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from faultsearch.data.dataset import KEPT, Dataset
-from faultsearch.data.dealing import Ints, deal
-from faultsearch.errors import InputError, listing, suggest
-from faultsearch.specs.job import SplitSpec
-from faultsearch.storage import parquet_bytes
+from faultsearch.data.dealing import Ints
+from faultsearch.storage import parquet_bytes, parquet_table
 
 SPLIT = "split.parquet"
-FEW_GROUPS = 10
-FOLDS_FOR_FEW_GROUPS = 3
-LEAST_PART_OF_A_SHARE = 0.1
-
-
-class Level(StrEnum):
-    """What held-out rows do not share with training rows, from the strictest down."""
-
-    UNIT = "unit"
-    RECORDING = "recording"
-    BLOCK = "block"
-    ROW = "row"
 
 
 @dataclass(frozen=True)
@@ -54,219 +35,17 @@ class Split:
         columns: dict[str, NDArray[np.generic]] = {"row": np.arange(self.rows)}
         for number, fold in enumerate(self.folds):
             roles = np.full(self.rows, "unused", dtype=object)
-            roles[fold.train], roles[fold.validation], roles[self.test] = (
-                "train",
-                "validation",
-                "test",
-            )
+            roles[fold.train] = "train"
+            roles[fold.validation] = "validation"
+            roles[self.test] = "test"
             columns[f"fold_{number}"] = roles
         return parquet_bytes(pa.table(columns))
 
     @classmethod
     def from_parquet(cls, content: bytes) -> "Split":
-        table = pq.ParquetFile(pa.BufferReader(content)).read().drop_columns("row")
+        table = parquet_table(content).drop_columns("row")
         roles = [column.to_numpy() for column in table.columns]
         folds = [
             Fold(np.flatnonzero(r == "train"), np.flatnonzero(r == "validation")) for r in roles
         ]
         return cls(len(table), np.flatnonzero(roles[0] == "test"), folds)
-
-
-class Splitter:
-    """Splits the rows of `index`, which has the columns label, unit, recording and position.
-
-    `twins` is equal for rows with equal features. `window` is how many samples a row spans.
-    """
-
-    def __init__(self, index: pd.DataFrame, twins: Ints, window: int = 1) -> None:
-        self.index = index
-        self.window = window
-        self.labels, self.classes = pd.factorize(index["label"], sort=True)
-        self.positions = index["position"].fillna(-1).to_numpy(np.int64)
-        # For each level, every row's group. It is -1 throughout where the data does not say.
-        self.groups = {
-            Level.UNIT: pd.factorize(index["unit"])[0],
-            Level.RECORDING: pd.factorize(index["recording"])[0],
-            Level.BLOCK: self.positions,
-            Level.ROW: twins,
-        }
-
-    @classmethod
-    def of(cls, dataset: Dataset) -> "Splitter":
-        features = pd.DataFrame(dataset.inputs("features") + 0.0)  # -0.0 and 0.0 are twins
-        twins = pd.factorize(pd.util.hash_pandas_object(features, index=False))[0]
-        windows = dataset.manifest.windows
-        return cls(dataset.index(), twins, windows.samples if windows else 1)
-
-    def split(self, spec: SplitSpec, at_random: bool = False) -> Split:
-        """`at_random` deals rows whatever they share, as most papers do."""
-        rng = np.random.default_rng(spec.seed)
-        everything = np.arange(len(self.labels))
-
-        def cut(rows: Ints, shares: list[float]) -> list[Ints]:
-            parts = self._deal(rows, np.array(shares), at_random, rng)
-            return [rows[parts == part] for part in range(len(shares))]
-
-        def apart(rows: Ints, held_out: Ints) -> Ints:
-            rows = np.setdiff1d(rows, held_out)
-            if at_random:
-                return rows
-            return self._without_twins(rows[~self._overlap(rows, held_out)], held_out)
-
-        if spec.hold_out:
-            test = self._matching(spec.hold_out)
-        else:
-            test = cut(everything, [1 - spec.test, spec.test])[1]
-        rest = apart(everything, test)
-        self._require_every_class(rest)
-        count = spec.folds or (1 if at_random else self._usual_folds(rest))
-        if count == 1:
-            held = cut(rest, [1 - spec.validation, spec.validation])[1:]
-        else:
-            held = cut(rest, [1 / count] * count)
-        folds = [
-            Fold(apart(rest, validation), validation) for validation in held if len(validation)
-        ]
-        for fold in folds:
-            self._require_every_class(fold.train)
-        if not len(test) or not folds:
-            raise InputError("There are too few rows to set any aside for validation and testing.")
-        return Split(len(everything), test, folds)
-
-    def test_levels(self, split: Split) -> dict[str, Level]:
-        """For each tested class, the strictest level that the split has in fact achieved."""
-        seen = split.seen
-
-        def holds(level: Level, label: int, tested: Ints) -> bool:
-            groups = self.groups[level]
-            if groups[0] < 0:
-                return False
-            if level == Level.BLOCK:
-                return bool(groups[tested].min() > groups[seen[self.labels[seen] == label]].max())
-            return level == Level.ROW or not np.isin(groups[tested], groups[seen]).any()
-
-        levels = {}
-        for label in np.unique(self.labels[split.test]):
-            tested = split.test[self.labels[split.test] == label]
-            levels[self.classes[label]] = next(each for each in Level if holds(each, label, tested))
-        return levels
-
-    def describe(self, levels: dict[str, Level], unit_name: str) -> str:
-        """Says what a score was measured on, as in "on unseen bearings"."""
-        known = f" of known {unit_name}s" if self.groups[Level.UNIT][0] >= 0 else ""
-        in_recordings = self.groups[Level.RECORDING][0] >= 0
-        phrases = {
-            Level.UNIT: f"on unseen {unit_name}s",
-            Level.RECORDING: f"on unseen recordings{known}",
-            Level.BLOCK: "on later "
-            + ("parts of known recordings" if in_recordings else f"rows{known}"),
-            Level.ROW: f"on unseen rows{known}",
-        }
-        classes = defaultdict(list)
-        for name, level in levels.items():
-            classes[level].append(name)
-        usual, *others = sorted(classes, key=lambda level: -len(classes[level]))
-        exceptions = "; ".join(
-            f"{listing(classes[level], 5)}: {phrases[level]}" for level in others
-        )
-        return phrases[usual] + (f" ({exceptions})" if others else "")
-
-    def _levels(self, rows: Ints) -> dict[int, tuple[Level, int]]:
-        """For each class, the strictest level at which these rows form groups, and how many."""
-        found = {}
-        for label in np.unique(self.labels[rows]):
-            own = rows[self.labels[rows] == label]
-            for level in Level:
-                count = len(np.unique(self.groups[level][own]))
-                if count >= 2:
-                    break
-            found[int(label)] = (level, count)
-        return found
-
-    def _usual_folds(self, rows: Ints) -> int:
-        levels = self._levels(rows).values()
-        few = any(level in (Level.UNIT, Level.RECORDING) and n < FEW_GROUPS for level, n in levels)
-        return FOLDS_FOR_FEW_GROUPS if few else 1
-
-    def _deal(
-        self, rows: Ints, shares: NDArray[np.float64], at_random: bool, rng: np.random.Generator
-    ) -> Ints:
-        labels = self.labels[rows]
-        if at_random:
-            return deal(labels, rows, shares, (), rng)
-        levels = {label: level for label, (level, _) in self._levels(rows).items()}
-        in_order = {label for label, level in levels.items() if level == Level.BLOCK}
-        groups = np.empty(len(rows), np.intp)
-        for label, level in levels.items():
-            # Classes share units, recordings and twins. Each is cut into its own blocks.
-            family = len(Level) + label if level == Level.BLOCK else list(Level).index(level)
-            own = labels == label
-            groups[own] = (family << 40) + self.groups[level][rows[own]]
-        parts = deal(labels, groups, shares, in_order, rng)
-        if self.window == 1 and in_order:
-            timed = np.isin(labels, list(in_order))
-            parts[timed] = self._cut_at_one_time(rows[timed], parts[timed], shares, rng)
-        return parts
-
-    def _cut_at_one_time(
-        self, rows: Ints, by_class: Ints, shares: NDArray[np.float64], rng: np.random.Generator
-    ) -> Ints:
-        """A table's classes that run side by side are cut together. Others keep their own cut."""
-        labels = self.labels[rows]
-        together = deal(np.zeros_like(labels), self.positions[rows], shares, {0}, rng)
-        counts = pd.crosstab(labels, together, normalize="index").reindex(
-            columns=range(len(shares))
-        )
-        spanning = counts.index[(counts >= LEAST_PART_OF_A_SHARE * shares).all(axis=1)]
-        return (
-            np.where(np.isin(labels, spanning), together, by_class)
-            if len(spanning) > 1
-            else by_class
-        )
-
-    def _without_twins(self, rows: Ints, held_out: Ints) -> Ints:
-        """Unless copies are the rule, as in a table of a few discrete values."""
-        twins = self.groups[Level.ROW]
-        kept = rows[~np.isin(twins[rows], twins[held_out])]
-        before, after = (
-            np.bincount(self.labels[r], minlength=len(self.classes)) for r in (rows, kept)
-        )
-        return kept if (2 * after >= before).all() else rows
-
-    def copies_in_training(self, split: Split) -> int:
-        """How many test rows have an exact copy among those that were learned from."""
-        twins = self.groups[Level.ROW]
-        return int(np.isin(twins[split.test], twins[split.seen]).sum())
-
-    def _overlap(self, rows: Ints, held_out: Ints) -> NDArray[np.bool_]:
-        """Which of the rows share a sample with a held-out one."""
-        if self.window == 1:
-            return np.zeros(len(rows), bool)
-        starts = (self.groups[Level.RECORDING] << 40) + self.positions
-        held = np.sort(starts[held_out])
-        before = np.searchsorted(held, starts[rows] - self.window, side="right")
-        return np.searchsorted(held, starts[rows] + self.window) > before
-
-    def _matching(self, wanted: dict[str, str]) -> Ints:
-        filled = self.index.dropna(axis=1, how="all").columns
-        offered = {c.removeprefix(KEPT): c for c in filled if c not in ("label", "position")}
-        matches = np.ones(len(self.index), bool)
-        for name, value in wanted.items():
-            if name.casefold() not in offered:
-                raise InputError(f"Cannot hold out by '{name}'. {suggest(name, offered)}")
-            column = self.index[offered[name.casefold()]]
-            same_number = pd.to_numeric(column, errors="coerce") == pd.to_numeric(
-                value, errors="coerce"
-            )
-            matches &= (column.str.casefold() == value.casefold()) | same_number
-            if not matches.any():
-                values = listing(column.dropna().unique())
-                raise InputError(f"No row to hold out has {name} = {value}. It takes: {values}.")
-        return np.flatnonzero(matches)
-
-    def _require_every_class(self, rows: Ints) -> None:
-        if len(absent := np.setdiff1d(self.labels, self.labels[rows])):
-            raise InputError(
-                f"The split leaves nothing to train on for {listing(self.classes[absent])}. "
-                "Give more data for each, hold out less, or set 'split.folds' to 1."
-            )

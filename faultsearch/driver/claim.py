@@ -12,7 +12,8 @@ from pkgutil import resolve_name
 from typing import Any
 
 from faultsearch.data.dataset import Dataset
-from faultsearch.data.splits import SPLIT, Split, Splitter
+from faultsearch.data.splits import SPLIT, Split
+from faultsearch.data.splitter import Splitter
 from faultsearch.errors import InputError
 from faultsearch.manifests import MANIFEST, read_manifest
 from faultsearch.optimizers import Budget

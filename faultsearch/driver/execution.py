@@ -102,6 +102,7 @@ def _drive(job: Job, plan: Plan, folder: Folder, recorder: Recorder, quiet: bool
             raise
         except BaseException:
             recorder.end(Ended(time=time.time(), state="stopped"))
+            log.warning("Stopped. The same command resumes the run.")
             raise
         recorder.end(Ended(time=time.time(), state="finished"))
 

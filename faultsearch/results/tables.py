@@ -7,15 +7,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from faultsearch.errors import InputError
 from faultsearch.results.manifest import RunManifest
 from faultsearch.search.history import History
 from faultsearch.search.records import Scored, SearchId, Trial
 from faultsearch.search.search import best_of
-from faultsearch.storage import Folder
+from faultsearch.storage import Folder, parquet_table
 
 HEADLINE_METRICS = ("accuracy", "macro_f1", "auroc")
 SEARCH_COLUMNS = {"model": "str", "optimizer": "str", "seed": "int64"}
@@ -124,7 +122,7 @@ class Tables:
             content = self.folder.read(scored.predictions)
             if content is None:
                 raise InputError(f"{self.folder}/{scored.predictions} is missing.")
-            part = pq.ParquetFile(pa.BufferReader(content)).read().to_pandas()
+            part = parquet_table(content).to_pandas()
             parts.append(part.assign(**final.search._asdict())[empty.columns])
         return pd.concat(parts, ignore_index=True) if parts else empty
 

@@ -2,18 +2,17 @@
 
 import io
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 from platformdirs import user_cache_dir
 
 from faultsearch.errors import InputError
 from faultsearch.storage.folder import Folder
 from faultsearch.storage.local import LocalFolder
 
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-__all__ = ["Folder", "Location", "cache_folder", "open_folder", "parquet_bytes"]
+__all__ = ["Folder", "Location", "cache_folder", "open_folder", "parquet_bytes", "parquet_table"]
 
 Location = str | os.PathLike[str]
 
@@ -35,10 +34,12 @@ def cache_folder() -> LocalFolder:
     return LocalFolder(os.environ.get("FAULTSEARCH_CACHE") or user_cache_dir("faultsearch"))
 
 
-def parquet_bytes(table: "pa.Table", **options: Any) -> bytes:
-    import pyarrow.parquet as pq
-
+def parquet_bytes(table: pa.Table, **options: Any) -> bytes:
     buffer = io.BytesIO()
     # fastparquet reads list columns only from version 1 pages.
     pq.write_table(table, buffer, data_page_version="1.0", **options)
     return buffer.getvalue()
+
+
+def parquet_table(content: bytes) -> pa.Table:
+    return pq.ParquetFile(pa.BufferReader(content)).read()

@@ -89,7 +89,7 @@ def calling_controller() -> WarmController | None:
 
 
 class _NoScan(FIFOScheduler):
-    """The controller starts waiting trials in order by itself. FIFO scans all past ones too."""
+    """The controller gives workers to waiting trials by itself. FIFO scans all past ones too."""
 
     def choose_trial_to_run(self, tune_controller: object) -> None:
         return None
