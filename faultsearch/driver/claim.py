@@ -108,7 +108,7 @@ def _describe(job: Job, dataset: Dataset) -> tuple[RunManifest, Split]:
 def _own_code(job: Job) -> dict[str, str]:
     """A digest of the module of each of the user's own classes, comments and layout aside."""
     digests = {}
-    for name in (each.name for each in (*job.models, *job.optimizers) if ":" in each.name):
+    for name in job.own_classes:
         with suppress(OSError, TypeError):  # a notebook's class has no file
             source = inspect.getsource(sys.modules[resolve_name(name).__module__])
             digests[name] = hashlib.sha256(ast.unparse(ast.parse(source)).encode()).hexdigest()

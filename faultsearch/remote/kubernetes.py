@@ -12,7 +12,7 @@ import jsonpatch
 from faultsearch.errors import InputError
 from faultsearch.remote.shipping import JOB_FILE
 from faultsearch.specs.files import parse_yaml
-from faultsearch.specs.job import GPUS_VARIABLE, Job
+from faultsearch.specs.job import GPUS_VARIABLE, Job, trials_per_gpu
 
 MANIFESTS = Path(__file__).parent.parent / "bundled" / "k8s"
 JOB_FOLDER = "/etc/faultsearch"
@@ -64,7 +64,7 @@ def _size(workers: Manifest, job: Job, gpus: float) -> None:
     at_once = min(at_once, job.workers or at_once)
     resources = workers["template"]["spec"]["containers"][0]["resources"]
     usual_cpus, threads = resources["requests"]["cpu"], job.training.threads
-    per_pod = int(1 / gpus + 1e-9) if gpus else max(1, usual_cpus // threads)
+    per_pod = trials_per_gpu(gpus) if gpus else max(1, usual_cpus // threads)
     per_pod = min(per_pod, at_once)
     if (cpus := per_pod * threads) > usual_cpus or not gpus:
         for bound in resources.values():

@@ -62,8 +62,7 @@ def _own_code(job: Job) -> dict[str, bytes]:
 
     Installed packages are left out: the cluster's image has to hold them.
     """
-    named = (each.name for each in (*job.models, *job.optimizers) if ":" in each.name)
-    homes = {_home(name.split(":")[0].split(".")[0]) for name in named}
+    homes = {_home(name.split(":")[0].split(".")[0]) for name in job.own_classes}
     homes = {home for home in homes if home and not home.is_relative_to(sys.prefix)}
     files = {}
     for name in [name for name in sys.modules if name.isidentifier() and name[:2] != "__"]:

@@ -134,10 +134,19 @@ class Job(Spec):
         return range(self.seed, self.seed + self.repeats)
 
     @property
+    def own_classes(self) -> list[str]:
+        """The models and optimizers that are named as `package.module:Name`."""
+        return [each.name for each in (*self.models, *self.optimizers) if ":" in each.name]
+
+    @property
     def recipe_path(self) -> Path | None:
         """The recipe, unless the job names a dataset that is already prepared."""
         is_recipe = "://" not in self.dataset and self.dataset.lower().endswith((".yaml", ".yml"))
         return Path(self.dataset) if is_recipe else None
+
+
+def trials_per_gpu(gpus_per_trial: float) -> int:
+    return int(1 / gpus_per_trial + 1e-9)  # the quotient can fall just short of a whole number
 
 
 def load_job(path: Path, changes: Mapping[str, Any] | None = None) -> Job:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import ray
 
 from faultsearch.errors import FaultsearchError, InputError
-from faultsearch.specs.job import Job
+from faultsearch.specs.job import Job, trials_per_gpu
 
 log = logging.getLogger(__name__)
 SECONDS_BEFORE_REPORT = 10
@@ -40,7 +40,7 @@ class Demand:
         for node in ray.nodes():
             has = node["Resources"] if node["Alive"] else {}
             by_cpu = int(has.get("CPU", 0) // self.cpus)
-            by_gpu = int(has.get("GPU", 0)) * int(1 / self.gpus + 1e-9) if self.gpus else by_cpu
+            by_gpu = int(has.get("GPU", 0)) * trials_per_gpu(self.gpus) if self.gpus else by_cpu
             total += min(by_cpu, by_gpu)
         return total
 
