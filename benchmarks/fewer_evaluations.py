@@ -9,6 +9,7 @@ import argparse
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from itertools import repeat
 
 import numpy as np
 import optuna
@@ -38,9 +39,9 @@ class CmaEs(OptunaAlgorithm):
         return super().distribution(dimension)
 
 
-def one_run(suite: str, task_name: str, name: str, seed: int) -> dict:
+def one_run(suite: str, task_name: str, name: str, seed: int, device: str) -> dict:
     warnings.simplefilter("ignore")
-    task = SUITES[suite][0](task_name, seed)
+    task = SUITES[suite][0](task_name, seed, *([device] if suite == "networks" else []))
     optimizer = fs.optimizers.create(
         PEERS.get(name, name), task.space, population=BATCH, budget=BUDGETS[-1], seed=seed
     )
@@ -84,7 +85,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("--suites", nargs="+", choices=SUITES, default=list(SUITES))
+    parser.add_argument(
+        "--suites",
+        nargs="+",
+        choices=SUITES,
+        default=[each for each in SUITES if each != "networks"],
+    )
+    parser.add_argument("--device", default="cpu", help="where the networks train")
     parser.add_argument(
         "--optimizers", nargs="+", default=["scout", "tpe", "cma-es", "rbso-mrfo", "fox"]
     )
@@ -97,12 +104,15 @@ def main() -> None:
 
         def run_all(suite: str, names: list[str], seeds: int) -> pd.DataFrame:
             jobs = [(suite, t, n, s) for t in SUITES[suite][1] for n in names for s in range(seeds)]
-            return pd.DataFrame(pool.map(one_run, *zip(*jobs, strict=True)))
+            return pd.DataFrame(pool.map(one_run, *zip(*jobs, strict=True), repeat(options.device)))
 
         for suite in options.suites:
             runs = run_all(suite, options.optimizers, options.seeds)
+            if suite == "networks":
+                print(runs.pivot_table(list(BUDGETS), "task", "optimizer").round(4).to_string())
             table = summary(
-                runs, run_all(suite, ["random"], options.seeds if suite == "mlp" else RANDOM_SEEDS)
+                runs,
+                run_all(suite, ["random"], options.seeds if suite == "networks" else RANDOM_SEEDS),
             )
             print(f"\n{suite}, {options.seeds} seeds, on {machine()}")
             print(table.round(3).to_string(), flush=True)

@@ -10,9 +10,11 @@ from sklearn.ensemble import RandomForestClassifier
 import faultsearch as fs
 from faultsearch.data.splitter import Splitter
 from faultsearch.models import MODELS, Shape, load_model
-from faultsearch.models.network import CausalConvolution, Dropout
+from faultsearch.models.layers import CausalConvolution, Dropout, Noise
+from faultsearch.models.recurrent import LastGru, LastLstm
 from faultsearch.models.transformer_lstm import SelfAttention
 from faultsearch.optimizers.space import Space
+from faultsearch.search.packs import Candidate, Pack
 from faultsearch.search.records import SearchId
 from faultsearch.serving.bundle import Bundle
 from faultsearch.specs.job import Job
@@ -22,6 +24,7 @@ from faultsearch.training.worker import Worker
 from workspace import blobs, table_recipe, write_yaml
 
 NO_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+DEVICES = ["cpu", pytest.param("cuda", marks=NO_CUDA)]
 
 
 @pytest.fixture(params=MODELS)
@@ -35,6 +38,15 @@ def worker_for(name, recipe, device="cpu", kind=None, **training):
     return Worker(job, dataset, Splitter.of(dataset).split(job.split), open_folder("run"), device)
 
 
+def evaluate_pack(worker, search, group, **options):
+    candidates = tuple(Candidate(number, 0, params, 0) for number, params in enumerate(group))
+    return list(worker.evaluate(Pack(search, candidates, **options)))
+
+
+def evaluate(worker, search, params, final=False):
+    return evaluate_pack(worker, search, [params], final=final)[0]
+
+
 def at(name, share):
     space = Space(load_model(name).space)
     return space.decode(np.full(len(space), share))
@@ -44,16 +56,16 @@ def at(name, share):
 def test_trains_at_the_ends_of_its_space_and_repeats_itself(name, params, tmp_path):
     worker = worker_for(name, table_recipe(tmp_path), epochs=1)
     params = {} if params is None else at(name, params)
-    first, other, again = (worker.evaluate(SearchId(name, "o", s), params) for s in (0, 1, 0))
+    first, other, again = (evaluate(worker, SearchId(name, "o", s), params) for s in (0, 1, 0))
     assert first.status == "ok", first.error
     assert first.loss == again.loss != other.loss
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NO_CUDA)])
+@pytest.mark.parametrize("device", DEVICES)
 def test_learns_and_its_bundle_gives_the_scored_predictions(name, device, tmp_path):
     worker = worker_for(name, table_recipe(tmp_path), device, final_epochs=25, batch_size=16)
     params = at(name, 0.15) | ({"lr": 0.01} if "lr" in load_model(name).space else {})
-    outcome = worker.evaluate(SearchId(name, "o", 0), params, final=True)
+    outcome = evaluate(worker, SearchId(name, "o", 0), params, final=True)
     # Classes three deviations apart can be told apart 91% of the time.
     assert outcome.scored.metrics["accuracy"] > 0.75
     bundle = Bundle.from_bytes(worker.run.read(outcome.scored.bundle), "bundle")
@@ -71,7 +83,7 @@ def test_takes_a_raw_signal_or_says_that_it_does_not(name, tmp_path):
             worker_for(name, recipe, kind="signal")
         return
     worker = worker_for(name, recipe, kind="signal", final_epochs=2)
-    outcome = worker.evaluate(SearchId(name, "o", 0), at(name, 0.0), final=True)
+    outcome = evaluate(worker, SearchId(name, "o", 0), at(name, 0.0), final=True)
     assert outcome.status == "ok", outcome.error
     bundle = Bundle.from_bytes(worker.run.read(outcome.scored.bundle), "bundle")
     assert (bundle.manifest.shape, len(bundle.members)) == ((32, 8, 4), 3)
@@ -94,7 +106,7 @@ def test_the_forests_loss_is_comparable_where_a_class_is_rare(tmp_path):
     table = table[(table["label"] == "class0") | (table.index % 20 == 1)]
     worker = worker_for("forest", table_recipe(tmp_path, table))
     # Under even class weights, knowing nothing gives log 2.
-    assert worker.evaluate(SearchId("forest", "o", 0), {}).loss < 0.9 * np.log(2)
+    assert evaluate(worker, SearchId("forest", "o", 0), {}).loss < 0.9 * np.log(2)
 
 
 def test_attention_equals_torchs_own_where_that_applies():
@@ -112,6 +124,46 @@ def test_the_convolution_never_looks_ahead():
     changed = torch.cat([x[:, :5], x[:, 5:] + 9], dim=1)
     torch.testing.assert_close(layer(x)[:, :5], layer(changed)[:, :5])
     assert not torch.equal(layer(x)[:, 5], layer(changed)[:, 5])
+
+
+def test_the_convolution_equals_torchs_own():
+    layer, x = CausalConvolution(3, 8), torch.randn(4, 9, 3)
+    expected = layer.norm(layer.convolution(torch.nn.functional.pad(x.mT, (2, 0)))).relu().mT
+    torch.testing.assert_close(layer(x), expected)
+
+
+@pytest.mark.parametrize("steps", [1, 7])
+@pytest.mark.parametrize("from_data", [True, False])
+@pytest.mark.parametrize(
+    "build", [LastLstm, LastGru, lambda *sizes: LastLstm(*sizes, bidirectional=True)]
+)
+def test_the_recurrent_passes_and_their_gradients_equal_torchs_own(build, from_data, steps):
+    layer = build(3, 5).double()
+    x = torch.randn(4, steps, 3, dtype=torch.double, requires_grad=not from_data)
+    wanted = [*layer.parameters()] + [x] * (not from_data)
+    ours, torchs = layer.train()(x), layer.eval()(x)
+    torch.testing.assert_close(ours, torchs)
+    slopes = torch.randn_like(ours)
+    torch.testing.assert_close(*(torch.autograd.grad(y, wanted, slopes) for y in (ours, torchs)))
+
+
+def test_dropout_and_noise_differ_from_step_to_step():
+    dropout, noise, ones = Dropout(0.5), Noise(0.1), torch.ones(64, 16)
+    drops = torch.stack([dropout(ones) == 0 for _ in range(400)]).float()
+    assert ((drops.mean(0) - 0.5).abs() < 0.15).all()  # six deviations
+    assert (noise(ones) - noise(ones)).std() == pytest.approx(0.1 * 2**0.5, rel=0.15)
+
+
+def test_a_subclass_with_other_layers_is_neither_stacked_nor_replayed():
+    class Wider(load_model("mlp")):
+        untuned = load_model("mlp").untuned | {"units": 256}
+
+    class Other(Wider):
+        def forward(self, x):
+            return super().forward(x.abs())
+
+    assert (bool(Wider.stack), Wider.static) == (True, True)
+    assert (Other.stack, Other.static) == (None, False)
 
 
 def test_dropout_drops_its_share_and_keeps_the_mean():

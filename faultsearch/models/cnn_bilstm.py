@@ -4,15 +4,10 @@ from typing import ClassVar
 
 from torch import Tensor, nn
 
+from faultsearch.models.layers import CausalConvolution, Dropout
 from faultsearch.models.model import Shape
-from faultsearch.models.network import (
-    DROPOUT,
-    LEARNING_RATE,
-    CausalConvolution,
-    Dropout,
-    Network,
-    recurrent_multiply_adds,
-)
+from faultsearch.models.network import DROPOUT, LEARNING_RATE, Network
+from faultsearch.models.recurrent import LastLstm, recurrent_multiply_adds
 from faultsearch.optimizers.space import Int, Params
 
 
@@ -24,19 +19,17 @@ class CnnBilstm(Network):
         "lr": LEARNING_RATE,
     }
     untuned: ClassVar = {"filters": 64, "units": 64, "dropout": 0.2, "lr": 1e-3}
+    static = True
 
     def __init__(self, params: Params, shape: Shape) -> None:
         super().__init__(params, shape)
         self.convolution = CausalConvolution(shape.channels, params["filters"])
-        self.lstm = nn.LSTM(
-            params["filters"], params["units"], batch_first=True, bidirectional=True
-        )
+        self.lstm = LastLstm(params["filters"], params["units"], bidirectional=True)
         self.dropout = Dropout(params["dropout"])
         self.head = nn.Linear(2 * params["units"], shape.classes)
 
     def forward(self, x: Tensor) -> Tensor:
-        _, (last_of_each_direction, _) = self.lstm(self.convolution(x))
-        return self.head(self.dropout(last_of_each_direction.transpose(0, 1).flatten(1)))
+        return self.head(self.dropout(self.lstm(self.convolution(x))))
 
     @classmethod
     def multiply_adds(cls, params: Params, shape: Shape) -> float:

@@ -4,15 +4,10 @@ from typing import ClassVar
 
 from torch import Tensor, nn
 
+from faultsearch.models.layers import CausalConvolution, Dropout
 from faultsearch.models.model import Shape
-from faultsearch.models.network import (
-    DROPOUT,
-    LEARNING_RATE,
-    CausalConvolution,
-    Dropout,
-    Network,
-    recurrent_multiply_adds,
-)
+from faultsearch.models.network import DROPOUT, LEARNING_RATE, Network
+from faultsearch.models.recurrent import LastGru, recurrent_multiply_adds
 from faultsearch.optimizers.space import Int, Params
 
 
@@ -24,17 +19,17 @@ class GruTcn(Network):
         "lr": LEARNING_RATE,
     }
     untuned: ClassVar = {"units": 128, "filters": 64, "dropout": 0.2, "lr": 1e-3}
+    static = True
 
     def __init__(self, params: Params, shape: Shape) -> None:
         super().__init__(params, shape)
         self.convolution = CausalConvolution(shape.channels, params["filters"])
-        self.gru = nn.GRU(params["filters"], params["units"], batch_first=True)
+        self.gru = LastGru(params["filters"], params["units"])
         self.dropout = Dropout(params["dropout"])
         self.head = nn.Linear(params["units"], shape.classes)
 
     def forward(self, x: Tensor) -> Tensor:
-        _, last = self.gru(self.convolution(x))
-        return self.head(self.dropout(last[0]))
+        return self.head(self.dropout(self.gru(self.convolution(x))))
 
     @classmethod
     def multiply_adds(cls, params: Params, shape: Shape) -> float:

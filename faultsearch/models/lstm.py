@@ -4,30 +4,26 @@ from typing import ClassVar
 
 from torch import Tensor, nn
 
+from faultsearch.models.layers import Dropout
 from faultsearch.models.model import Shape
-from faultsearch.models.network import (
-    DROPOUT,
-    LEARNING_RATE,
-    Dropout,
-    Network,
-    recurrent_multiply_adds,
-)
+from faultsearch.models.network import DROPOUT, LEARNING_RATE, Network
+from faultsearch.models.recurrent import LastLstm, recurrent_multiply_adds
 from faultsearch.optimizers.space import Int, Params
 
 
 class Lstm(Network):
     space: ClassVar = {"units": Int(8, 128), "dropout": DROPOUT, "lr": LEARNING_RATE}
     untuned: ClassVar = {"units": 4, "dropout": 0.5, "lr": 0.1}
+    static = True
 
     def __init__(self, params: Params, shape: Shape) -> None:
         super().__init__(params, shape)
-        self.lstm = nn.LSTM(shape.channels, params["units"], batch_first=True)
+        self.lstm = LastLstm(shape.channels, params["units"])
         self.dropout = Dropout(params["dropout"])
         self.head = nn.Linear(params["units"], shape.classes)
 
     def forward(self, x: Tensor) -> Tensor:
-        _, (last, _) = self.lstm(x)
-        return self.head(self.dropout(last[0]))
+        return self.head(self.dropout(self.lstm(x)))
 
     @classmethod
     def multiply_adds(cls, params: Params, shape: Shape) -> float:

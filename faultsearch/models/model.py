@@ -2,11 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 from numpy.typing import NDArray
 
 from faultsearch.optimizers.space import Dimension, Params
+
+if TYPE_CHECKING:
+    from faultsearch.models.stack import Stack
 
 Input = Literal["features", "signal"]
 Array = NDArray[Any]
@@ -27,6 +30,8 @@ class Model(ABC):
     space: ClassVar[Mapping[str, Dimension]]
     untuned: ClassVar[Params] = {}
     inputs: ClassVar[tuple[Input, ...]] = ("features", "signal")
+    # What trains several small candidates as one, if anything does.
+    stack: ClassVar["type[Stack] | None"] = None
 
     def __init__(self, params: Params, shape: Shape) -> None:
         super().__init__()

@@ -1,9 +1,9 @@
-"""The base of models that are trained by gradient descent, and the layers that they share."""
+"""The base of models that are trained by gradient descent."""
 
-from typing import Self
+from typing import ClassVar, Self
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from faultsearch.models.model import Array, Model, Weights
 from faultsearch.optimizers.space import Float
@@ -16,14 +16,21 @@ ROWS_AT_ONCE = 1024
 class Network(Model, nn.Module):
     """A module whose `forward` gives logits. The parameter `lr`, if any, is its learning rate."""
 
-    @torch.no_grad()
-    def logits(self, x: Tensor) -> Tensor:
-        self.eval()
-        return torch.cat([self(rows) for rows in x.split(ROWS_AT_ONCE)])
+    # Whether every step runs the same operations without the host, so that a GPU can replay it.
+    static: ClassVar[bool] = False
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        # What holds for a parent's layers need not hold for other ones.
+        if vars(cls).keys() & {"__init__", "forward"}:
+            cls.static, cls.stack = vars(cls).get("static", False), vars(cls).get("stack")
+
+    @torch.no_grad()
     def probabilities(self, x: Array) -> Array:
-        device = next(self.parameters()).device
-        return self.logits(torch.tensor(x, device=device)).double().softmax(1).cpu().numpy()
+        self.eval()
+        rows = torch.tensor(x, device=next(self.parameters()).device)
+        logits = torch.cat([self(part) for part in rows.split(ROWS_AT_ONCE)])
+        return logits.double().softmax(1).cpu().numpy()
 
     def weights(self) -> Weights:
         return {name: value.cpu().numpy() for name, value in self.state_dict().items()}
@@ -31,37 +38,3 @@ class Network(Model, nn.Module):
     def with_weights(self, weights: Weights) -> Self:
         self.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
         return self
-
-
-class Dropout(nn.Module):
-    """Dropout by a uniform draw, which on a CPU costs well under half of a Bernoulli one."""
-
-    def __init__(self, rate: float) -> None:
-        super().__init__()
-        if not 0 <= rate < 1:
-            raise ValueError(f"dropout must be at least 0 and under 1, not {rate}")
-        self.rate = rate
-
-    def forward(self, x: Tensor) -> Tensor:
-        if not self.training or self.rate == 0:
-            return x
-        return x * torch.rand_like(x).ge_(self.rate).div_(1 - self.rate)
-
-
-class CausalConvolution(nn.Module):
-    """A convolution over each step and the two before it, then batch normalisation and ReLU."""
-
-    KERNEL = 3
-
-    def __init__(self, channels: int, filters: int) -> None:
-        super().__init__()
-        self.convolution = nn.Conv1d(channels, filters, self.KERNEL)
-        self.norm = nn.BatchNorm1d(filters)
-
-    def forward(self, x: Tensor) -> Tensor:
-        padded = nn.functional.pad(x.mT, (self.KERNEL - 1, 0))
-        return torch.relu(self.norm(self.convolution(padded))).mT
-
-
-def recurrent_multiply_adds(gates: int, inputs: int, units: int) -> int:
-    return gates * units * (inputs + units)

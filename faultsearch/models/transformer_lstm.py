@@ -5,8 +5,10 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
+from faultsearch.models.layers import Dropout, Noise
 from faultsearch.models.model import Shape
-from faultsearch.models.network import DROPOUT, Dropout, Network, recurrent_multiply_adds
+from faultsearch.models.network import DROPOUT, Network
+from faultsearch.models.recurrent import LastLstm, recurrent_multiply_adds
 from faultsearch.optimizers.space import Int, Params
 
 WIDTH = 64
@@ -26,12 +28,20 @@ class SelfAttention(nn.Module):
         self.output = nn.Linear(heads * key_dim, WIDTH)
 
     def forward(self, x: Tensor) -> Tensor:
-        query, key, value = (
-            projection(x).unflatten(2, (self.heads, self.key_dim)).transpose(1, 2)
-            for projection in (self.query, self.key, self.value)
-        )
-        attended = nn.functional.scaled_dot_product_attention(query, key, value)
-        return self.output(attended.transpose(1, 2).flatten(2))
+        # The key's weights are folded into the query's, and the value's into the output's. All
+        # heads then attend to `x` itself, at a cost that does not grow with `key_dim`. The key's
+        # bias adds the same to each score of a softmax, and so drops out.
+        by_head = (self.heads, self.key_dim, -1)
+        key = self.key.weight.view(by_head).mT * self.key_dim**-0.5
+        query, query_bias = (key @ each.view(by_head) for each in self.query.parameters())
+        output = self.output.weight.T.reshape(by_head)
+        mixed = (self.value.weight.view(by_head).mT @ output).flatten(0, 1)
+
+        queries = nn.functional.linear(x, query.flatten(0, 1), query_bias.flatten())
+        queries = queries.reshape(-1, x.shape[1] * self.heads, WIDTH)
+        attended = torch.bmm(torch.bmm(x, queries.mT).softmax(1).mT, x)
+        attended = attended.reshape(-1, x.shape[1], self.heads * WIDTH)
+        return nn.functional.linear(attended, mixed.T, self.output(self.value.bias))
 
 
 class TransformerLstm(Network):
@@ -50,10 +60,12 @@ class TransformerLstm(Network):
         "dropout": 0.5,
         "lr": 1e-3,
     }
+    static = True
 
     def __init__(self, params: Params, shape: Shape) -> None:
         super().__init__(params, shape)
         self.embedding = nn.Linear(shape.channels, WIDTH)  # a convolution of kernel size 1
+        self.noise = Noise(NOISE)
         self.dropout = Dropout(params["dropout"])
         self.attention = SelfAttention(params["heads"], params["key_dim"])
         self.attention_norm = nn.LayerNorm(WIDTH)
@@ -64,7 +76,7 @@ class TransformerLstm(Network):
             nn.Linear(params["ffn_units"], WIDTH),
         )
         self.feed_forward_norm = nn.LayerNorm(WIDTH)
-        self.lstm = nn.LSTM(WIDTH, params["units"], batch_first=True)
+        self.lstm = LastLstm(WIDTH, params["units"])
         self.head = nn.Sequential(
             nn.Linear(params["units"], DENSE_UNITS),
             nn.ReLU(),
@@ -73,17 +85,14 @@ class TransformerLstm(Network):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.embedding(x).relu()
-        if self.training:
-            x = x + NOISE * torch.randn_like(x)
+        x = self.noise(self.embedding(x).relu())
         x = self.attention_norm(x + self.dropout(self.attention(x)))
         x = self.feed_forward_norm(x + self.dropout(self.feed_forward(x)))  # Equation 8
-        _, (last, _) = self.lstm(x)
-        return self.head(self.dropout(last[0]))
+        return self.head(self.dropout(self.lstm(x)))
 
     @classmethod
     def multiply_adds(cls, params: Params, shape: Shape) -> float:
-        attention = params["heads"] * params["key_dim"] * (4 * WIDTH + 2 * shape.steps)
+        attention = params["heads"] * 2 * WIDTH * (WIDTH + shape.steps)
         feed_forward = 2 * WIDTH * params["ffn_units"]
         lstm = recurrent_multiply_adds(4, WIDTH, params["units"])
         return shape.steps * (attention + feed_forward + lstm)

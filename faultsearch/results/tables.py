@@ -132,7 +132,7 @@ class Tables:
         for search, planned in self.history.planned.items():
             trials, final = self._of(search), self.history.final(search)
             best = best_of(trials)
-            failed = sum(trial.outcome.status != "ok" for trial in trials)
+            failed = sum(trial.outcome.loss is None for trial in trials)
             outcome = final.outcome.status if final else "pending"
             rows.append(
                 (*search, len(trials), planned, failed, best and best.outcome.loss, outcome)

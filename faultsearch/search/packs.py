@@ -26,6 +26,7 @@ class Pack:
     search: SearchId
     candidates: tuple[Candidate, ...]
     final: bool = False
+    cutoffs: tuple[float, ...] = ()
     crashes: int = 0
 
     @property
@@ -63,13 +64,15 @@ class PackSource(Protocol):
         """The most packs that can still be running at once. Zero when all is done."""
 
 
-def cut_packs(candidates: Sequence[Candidate]) -> list[tuple[Candidate, ...]]:
+def cut_packs(
+    candidates: Sequence[Candidate], size: float = PACK_WORK
+) -> list[tuple[Candidate, ...]]:
     """Groups the small candidates of a generation, by estimated work alone. Longest come first."""
     by_work = sorted(candidates, key=lambda candidate: -candidate.work)
-    packs: list[tuple[Candidate, ...]] = [(each,) for each in by_work if each.work >= PACK_WORK]
+    packs: list[tuple[Candidate, ...]] = [(each,) for each in by_work if each.work >= size]
     if small := by_work[len(packs) :]:
         # A power of two, and at least two, divides evenly among the workers of most machines.
-        needed = sum(candidate.work for candidate in small) / PACK_WORK
+        needed = sum(candidate.work for candidate in small) / size
         count = min(len(small), 2 ** math.ceil(math.log2(max(needed, 2))))
         packs += [tuple(small[first::count]) for first in range(count)]
     return sorted(packs, key=lambda pack: -sum(candidate.work for candidate in pack))

@@ -38,11 +38,13 @@ class Plan:
         for model in job.models:
             setup = setups[model.name]
             work = partial(setup.work, split=split, training=job.training)
+            pack_work = setup.pack_work(split, job.training)
             for optimizer in job.optimizers:
                 for seed in job.seeds:
                     identity = SearchId(model.name, optimizer.name, seed)
                     make = partial(_make_optimizer, optimizer, setup, population, budgets, seed)
-                    search = Search(identity, make, work, history.trials.get(identity, ()))
+                    done = history.trials.get(identity, ())
+                    search = Search(identity, make, work, done, pack_work, job.stops_early)
                     self.searches[identity] = search
                     self._queue_winner_if_done(search)
 

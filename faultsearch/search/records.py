@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import BaseModel, Field
 
 UNTUNED = "untuned"
-Status = Literal["ok", "diverged", "out_of_memory", "timed_out", "crashed", "failed"]
+Status = Literal["ok", "pruned", "diverged", "out_of_memory", "timed_out", "crashed", "failed"]
 State = Literal["finished", "stopped", "failed"]
 
 

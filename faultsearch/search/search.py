@@ -8,7 +8,8 @@ from collections.abc import Callable, Sequence
 from faultsearch.errors import InputError
 from faultsearch.optimizers import Optimizer
 from faultsearch.optimizers.space import Params
-from faultsearch.search.packs import Candidate, Pack, cut_packs
+from faultsearch.search.cutoffs import Cutoffs
+from faultsearch.search.packs import PACK_WORK, Candidate, Pack, cut_packs
 from faultsearch.search.records import Outcome, SearchId, Trial
 
 log = logging.getLogger(__name__)
@@ -27,18 +28,21 @@ class Search:
         make_optimizer: Callable[[], Optimizer],
         estimate_work: Callable[[Params], float] = unknown_work,
         history: Sequence[Trial] = (),
+        pack_work: float = PACK_WORK,
+        stops_early: bool = False,
     ) -> None:
         self.identity = identity
         self.trials = {trial.number: trial for trial in history}
-        self._estimate_work = estimate_work
-        self._optimizer = make_optimizer()
+        self._estimate_work, self._pack_work = estimate_work, pack_work
+        self._stops_early = stops_early
+        self._optimizer, self._cutoffs = make_optimizer(), Cutoffs()
         self._next_number = 0
         self._generation: list[Candidate] = []
         self.typical_work = 0.0
         self._unsettled = 0
         self._queue: deque[Pack] = deque()
         if not self._replay():
-            self._optimizer = make_optimizer()
+            self._optimizer, self._cutoffs = make_optimizer(), Cutoffs()
             self._start_from_history()
 
     def take(self) -> Pack | None:
@@ -52,7 +56,7 @@ class Search:
         self.trials |= {trial.number: trial for trial in trials}
         self._unsettled -= len(trials)
         if not self._unsettled:
-            self._tell()
+            self._close_generation()
             self._ask()
             self._queue_unfinished()
         return trials
@@ -90,15 +94,19 @@ class Search:
         self._next_number += len(proposed)
         self.typical_work = sum(each.work for each in self._generation) / max(len(proposed), 1)
 
-    def _tell(self) -> None:
-        losses = [self.trials[candidate.number].outcome.loss for candidate in self._generation]
-        self._optimizer.tell([candidate.params for candidate in self._generation], losses)
+    def _tell(self, trials: Sequence[Trial]) -> None:
+        self._optimizer.tell([t.params for t in trials], [t.outcome.loss for t in trials])
+        self._cutoffs.learn(trials)
+
+    def _close_generation(self) -> None:
+        self._tell([self.trials[candidate.number] for candidate in self._generation])
 
     def _queue_unfinished(self) -> None:
+        cutoffs = self._cutoffs.by_epoch() if self._stops_early else ()
         # The whole generation is cut, so that packs are the same after a resume.
-        for group in cut_packs(self._generation):
+        for group in cut_packs(self._generation, self._pack_work):
             if left := tuple(each for each in group if each.number not in self.trials):
-                self._queue.append(Pack(self.identity, left))
+                self._queue.append(Pack(self.identity, left, cutoffs=cutoffs))
                 self._unsettled += len(left)
 
     def _replay(self) -> bool:
@@ -110,7 +118,7 @@ class Search:
                 return False
             if not done or len(done) < len(self._generation):
                 break
-            self._tell()
+            self._close_generation()
         if max(self.trials, default=-1) >= self._next_number:
             return False
         self._queue_unfinished()
@@ -124,7 +132,7 @@ class Search:
         )
         history = [self.trials[number] for number in sorted(self.trials)]
         try:
-            self._optimizer.tell([t.params for t in history], [t.outcome.loss for t in history])
+            self._tell(history)
         except InputError as error:
             raise InputError(
                 f"The space of {self.identity.model} is no longer the one that this run searched: "

@@ -12,12 +12,15 @@ from faultsearch.errors import InputError, suggest
 from faultsearch.models import BASELINE, Model, Shape, load_model
 from faultsearch.models.model import Input
 from faultsearch.optimizers.space import Choice, Dimension, Float, Int, Params, Space
+from faultsearch.search.packs import PACK_WORK
 from faultsearch.serving.preprocessing import input_shape
 from faultsearch.specs.job import Job, ModelSpec, Range, TrainingSpec, plain
 
 # A rough CPU core. Only proportions matter, and they must not depend on the machine.
 SECONDS_PER_BATCH = 3e-4
 SECONDS_PER_MULTIPLY_ADD = 1e-10
+# In batches' overheads: what each member adds to a stack's step, and what a full one takes.
+STACKED_OVERHEAD, FULL_STACK = 0.15, 8
 
 
 @dataclass(frozen=True)
@@ -38,8 +41,18 @@ class Setup:
         multiply_adds = self.model.multiply_adds({**self.model.untuned, **params}, self.shape)
         if multiply_adds is None:
             return math.inf
-        per_row = SECONDS_PER_BATCH / training.batch_size + SECONDS_PER_MULTIPLY_ADD * multiply_adds
-        return per_row * training.epochs * sum(len(fold.train) for fold in split.folds)
+        overhead = SECONDS_PER_BATCH * (STACKED_OVERHEAD if self.model.stack else 1)
+        per_batch = overhead + SECONDS_PER_MULTIPLY_ADD * multiply_adds * training.batch_size
+        return per_batch * _batches(split, training)
+
+    def pack_work(self, split: Split, training: TrainingSpec) -> float:
+        """The work of a full pack. A stack gains in every batch, however long it trains."""
+        full_stack = FULL_STACK * SECONDS_PER_BATCH * _batches(split, training)
+        return max(PACK_WORK, full_stack if self.model.stack else 0)
+
+
+def _batches(split: Split, training: TrainingSpec) -> float:
+    return training.epochs * sum(len(fold.train) for fold in split.folds) / training.batch_size
 
 
 def set_up_models(job: Job, dataset: DatasetManifest) -> dict[str, Setup]:

@@ -79,6 +79,7 @@ class TrainingSpec(Spec):
     epochs: int = Field(6, ge=1, le=100_000)
     batch_size: int = Field(128, ge=2)
     plateau: int = Field(3, ge=1)
+    early_stopping: bool | None = None
     final_epochs: int = Field(300, ge=1, le=100_000)
     final_plateau: int = Field(8, ge=1)
     final_patience: int = Field(25, ge=1)
@@ -128,6 +129,11 @@ class Job(Spec):
         algorithms = [load_algorithm(each.name, each.settings) for each in self.optimizers]
         fewest = max(algorithm.fewest_generations for algorithm in algorithms)
         return settle_sizes(self.population, self.trials, self.generations, fewest)
+
+    @property
+    def stops_early(self) -> bool:
+        wanted = self.training.early_stopping
+        return self.protocol != "paper" if wanted is None else wanted
 
     @property
     def seeds(self) -> range:

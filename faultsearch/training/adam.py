@@ -4,7 +4,7 @@
 bookkeeping takes longer than a small network's whole step.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
@@ -12,31 +12,49 @@ from torch.optim.adam import adam
 
 
 class Adam:
-    def __init__(self, parameters: Iterable[Tensor], lr: float) -> None:
-        if lr <= 0:
-            raise ValueError(f"lr must be above zero, not {lr}")
-        self.lr = lr
+    """Several rates are for the members of a stack, which lie along each parameter's first axis."""
+
+    def __init__(self, parameters: Iterable[Tensor], rates: Sequence[float]) -> None:
+        if min(rates) <= 0:
+            raise ValueError(f"lr must be above zero, not {min(rates)}")
         self._parameters = [parameter for parameter in parameters if parameter.requires_grad]
-        self._means = [torch.zeros_like(parameter) for parameter in self._parameters]
-        self._squares = [torch.zeros_like(parameter) for parameter in self._parameters]
-        self._steps = [torch.zeros((), device=parameter.device) for parameter in self._parameters]
+        self._means, self._squares = self._zeros(), self._zeros()
+        self._steps = [parameter.new_zeros(()) for parameter in self._parameters]
+        self._moves = self._zeros() if len(rates) > 1 else []
+        # On the device, where a captured step reads them.
+        self._rates = self._parameters[0].new_tensor(rates)
+
+    def set_rates(self, rates: Sequence[float]) -> None:
+        self._rates.copy_(torch.tensor(rates))
 
     def descend(self, loss: Tensor) -> None:
         gradients = torch.autograd.grad(loss, self._parameters, materialize_grads=True)
         with torch.no_grad():
-            adam(
-                self._parameters,
-                [gradient.contiguous() for gradient in gradients],  # the kernel ignores strides
-                self._means,
-                self._squares,
-                [],
-                self._steps,
-                fused=True,
-                amsgrad=False,
-                beta1=0.9,
-                beta2=0.999,
-                lr=self.lr,
-                weight_decay=0.0,
-                eps=1e-8,
-                maximize=False,
-            )
+            if not self._moves:
+                self._move(self._parameters, gradients, self._rates[0])
+                return
+            # The kernel takes one rate. Applied to zeros, it gives the moves at a rate of one.
+            self._move([move.zero_() for move in self._moves], gradients, 1.0)
+            for parameter, move in zip(self._parameters, self._moves, strict=True):
+                parameter.addcmul_(move, self._rates.view(-1, *[1] * (move.ndim - 1)))
+
+    def _zeros(self) -> list[Tensor]:
+        return [torch.zeros_like(parameter) for parameter in self._parameters]
+
+    def _move(self, values: list[Tensor], gradients: Sequence[Tensor], lr: Tensor | float) -> None:
+        adam(
+            values,
+            [gradient.contiguous() for gradient in gradients],  # the kernel ignores strides
+            self._means,
+            self._squares,
+            [],
+            self._steps,
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=lr,
+            weight_decay=0.0,
+            eps=1e-8,
+            maximize=False,
+        )

@@ -32,8 +32,3 @@ class FoldData:
             (counts.mean() / counts).astype(np.float32),
         )
         return cls(scaler, *(torch.tensor(array, device=device).contiguous() for array in arrays))
-
-    def validation_loss(self, logits: Tensor) -> float:
-        """Cross-entropy under the training rows' class weights: every model's fitness."""
-        loss = torch.nn.functional.cross_entropy(logits, self.validation_y, self.class_weights)
-        return loss.item()

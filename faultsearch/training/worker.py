@@ -3,31 +3,33 @@
 import hashlib
 import json
 import logging
-import math
 import os
-import random
 import socket
 import time
-from statistics import fmean
+from collections.abc import Iterator
+from typing import Any
 
-import numpy as np
 import torch
 
 from faultsearch.data.dataset import Dataset
 from faultsearch.data.splits import SPLIT, Split
 from faultsearch.errors import FaultsearchError, InputError
 from faultsearch.manifests import MANIFEST
-from faultsearch.models import Estimator, Model, load_model
+from faultsearch.models import Model, load_model
 from faultsearch.models.model import Input
 from faultsearch.models.network import Network
 from faultsearch.optimizers.space import Params
-from faultsearch.search.records import Curve, Outcome, Scored, SearchId, Status
+from faultsearch.search.packs import Pack
+from faultsearch.search.records import Outcome, Scored, SearchId, Status
 from faultsearch.search.setups import Setup, set_up_models
 from faultsearch.serving.bundle import Bundle, BundleManifest
 from faultsearch.specs.job import Job
 from faultsearch.storage import Folder, open_folder
+from faultsearch.training.estimators import fit_estimators
 from faultsearch.training.folds import FoldData
+from faultsearch.training.graphs import release_memory
 from faultsearch.training.loop import Schedule, train
+from faultsearch.training.process import seed_everything, set_up_process, training_numerics
 from faultsearch.training.scoring import score_and_save
 
 log = logging.getLogger(__name__)
@@ -72,75 +74,75 @@ def _gpu(job: Job) -> str:
 
 class Worker:
     def __init__(self, job: Job, dataset: Dataset, split: Split, run: Folder, device: str) -> None:
-        torch.set_num_threads(job.training.threads)
+        set_up_process(job.training.threads)
         self.job, self.dataset, self.split, self.run, self.device = job, dataset, split, run, device
         self.setups = set_up_models(job, dataset.manifest)
         self._labels = dataset.labels()
-        self._folds: dict[Input, list[FoldData]] = {}
+        self.folds: dict[Input, list[FoldData]] = {}
         self._test_inputs = {}
         for kind in {setup.input for setup in self.setups.values()}:
             x = dataset.inputs(kind)
             self._test_inputs[kind] = x[split.test]
-            self._folds[kind] = [
+            self.folds[kind] = [
                 FoldData.load(x, self._labels, fold, job.training.scaling, device)
                 for fold in split.folds
             ]
 
-    def evaluate(self, search: SearchId, params: Params, final: bool = False) -> Outcome:
+    def evaluate(self, pack: Pack) -> Iterator[Outcome]:
+        """An outcome for each candidate, in order. A stack's come all at once."""
+        candidates = [candidate.params for candidate in pack.candidates]
+        stacks = self.setups[pack.search.model].model.stack
+        for group in [candidates] if stacks else [[each] for each in candidates]:
+            yield from self._evaluate_together(pack, group)
+
+    def _evaluate_together(self, pack: Pack, group: list[Params]) -> list[Outcome]:
         """A model's own faults become the outcome. Those of the store are raised."""
         started = time.time()
-        # Saturated gates make denormal numbers, which slow a CPU many times over.
-        torch.set_flush_denormal(True)
         try:
-            outcome = self._train(search, params, final)
+            with training_numerics(self.device):
+                outcomes = self._train(pack, group)
         except FaultsearchError:
             raise
         except Exception as error:
             message = f"{type(error).__name__}: {error}"[:LONGEST_ERROR]
-            outcome = Outcome(status=_status_of(error), error=message)
-        finally:
-            torch.set_flush_denormal(False)
-        outcome.started, outcome.seconds = started, time.time() - started
-        outcome.device = (
-            self.device if issubclass(self.setups[search.model].model, Network) else "cpu"
-        )
-        outcome.worker = f"{socket.gethostname()}:{os.getpid()}"
-        return outcome
+            outcomes = [Outcome(status=_status_of(error), error=message)]
+        if outcomes[0].status == "out_of_memory":
+            release_memory()
+        if len(outcomes) < len(group):
+            halves = group[: len(group) // 2], group[len(group) // 2 :]
+            return [outcome for half in halves for outcome in self._evaluate_together(pack, half)]
 
-    def _train(self, search: SearchId, searched: Params, final: bool) -> Outcome:
-        setup = self.setups[search.model]
-        params = {**setup.model.untuned, **searched}
-        schedule = Schedule.of(self.job.training, final)
-        seed = candidate_seed(search.seed, searched)
-        for seed_globally in (torch.manual_seed, np.random.seed, random.seed):
-            seed_globally(seed)
+        is_network = issubclass(self.setups[pack.search.model].model, Network)
+        share = (time.time() - started) / len(group)
+        for place, outcome in enumerate(outcomes):
+            outcome.started, outcome.seconds = started + place * share, share
+            outcome.device = self.device if is_network else "cpu"
+            outcome.worker = f"{socket.gethostname()}:{os.getpid()}"
+        return outcomes
 
-        models, curves, losses = [], [], []
-        for data in self._folds[setup.input]:
-            model = setup.model(params, setup.shape)
-            if isinstance(model, Network):
-                curve, diverged = train(model.to(self.device), data, schedule)
-                curves.append(curve)
-                # A winner that diverges late in its long training still has its best epoch.
-                loss = (
-                    math.inf if diverged and not final else min(curve.validation, default=math.inf)
-                )
-            else:
-                loss = _fit_estimator(model, data, seed)
-            if not math.isfinite(loss):
-                return Outcome(status="diverged", epochs=_epochs(curves), curves=curves)
-            models.append(model)
-            losses.append(loss)
-        scored = self._score(search, setup, params, models) if final else None
-        return Outcome(
-            status="ok", loss=fmean(losses), epochs=_epochs(curves), curves=curves, scored=scored
-        )
+    def _train(self, pack: Pack, group: list[Params]) -> list[Outcome]:
+        setup = self.setups[pack.search.model]
+        folds = self.folds[setup.input]
+        seeds = [candidate_seed(pack.search.seed, searched) for searched in group]
+        models: list[list[Any]] = []
+        for searched, seed in zip(group, seeds, strict=True):
+            seed_everything(seed, self.device)
+            models.append([setup.model(setup.model.untuned | searched, setup.shape) for _ in folds])
+        if issubclass(setup.model, Network):
+            schedule = Schedule.of(self.job.training, pack.final, pack.cutoffs)
+            stacked = setup.model.stack and not pack.final
+            outcomes = train(models, folds, schedule, pack.search.seed, seeds if stacked else None)
+        else:
+            outcomes = [fit_estimators(models[0], folds, seeds[0])]
+        if pack.final and outcomes[0].status == "ok":
+            outcomes[0].scored = self._score(pack.search, setup, models[0])
+        return outcomes
 
-    def _score(self, search: SearchId, setup: Setup, params: Params, models: list[Model]) -> Scored:
+    def _score(self, search: SearchId, setup: Setup, models: list[Model]) -> Scored:
         dataset, test = self.dataset.manifest, self.split.test
         manifest = BundleManifest(
             model=search.model,
-            params=params,
+            params=models[0].params,
             input=setup.input,
             shape=setup.shape,
             scaling=self.job.training.scaling,
@@ -149,26 +151,10 @@ class Worker:
             features=dataset.features,
             windows=dataset.windows,
         )
-        scalers = [data.scaler for data in self._folds[setup.input]]
+        scalers = [data.scaler for data in self.folds[setup.input]]
         bundle = Bundle(manifest, list(zip(scalers, models, strict=True)))
         x, y = self._test_inputs[setup.input], self._labels[test]
         return score_and_save(bundle, search, test, x, y, self.run)
-
-
-def _fit_estimator(model: Model, data: FoldData, seed: int) -> float:
-    assert isinstance(model, Estimator), "a model must be a Network or an Estimator"
-    x, y, class_weights, validation_x = (
-        tensor.cpu().numpy() for tensor in (data.x, data.y, data.class_weights, data.validation_x)
-    )
-    model.fit(x, y, class_weights, seed)
-    probabilities = torch.tensor(model.probabilities(validation_x)).to(data.class_weights)
-    if not model.uses_class_weights:
-        probabilities *= data.class_weights
-    return data.validation_loss(probabilities.clamp(min=1e-7).log())
-
-
-def _epochs(curves: list[Curve]) -> int:
-    return max((len(curve.train) for curve in curves), default=0)
 
 
 def _status_of(error: Exception) -> Status:

@@ -41,7 +41,7 @@ def pack_config(pack: Pack) -> dict[str, str]:
 
 
 def deadline(job: Job, pack: Pack) -> float:
-    """The seconds that one candidate may take. A final fit gets as many for each epoch."""
+    """The seconds that one candidate, or one stack, may take. A final fit gets more."""
     longer = max(1, job.training.final_epochs / job.training.epochs) if pack.final else 1
     return job.trial_timeout * longer
 
@@ -63,13 +63,13 @@ class PackTrainable(tune.Trainable):
 
     def _evaluate(self, pack: Pack) -> list[Outcome]:
         worker = self._worker = self._worker or self._start_worker()
-        outcomes = []
-        for candidate in pack.candidates:
+        outcomes, coming = [], worker.evaluate(pack)
+        for _ in pack.candidates:
             # Ends this process from a C thread, so it works even if the hang holds the GIL.
             seconds = deadline(self.assignment.job, pack)
             faulthandler.dump_traceback_later(seconds, exit=True, file=sys.__stderr__ or 2)
             try:
-                outcomes.append(worker.evaluate(pack.search, candidate.params, pack.final))
+                outcomes.append(next(coming))
             finally:
                 faulthandler.cancel_dump_traceback_later()
         return outcomes

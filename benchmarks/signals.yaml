@@ -1,0 +1,8 @@
+# Raw windows for the benchmarks: the simulated rig, which needs no download.
+credit: Simulated by faultsearch. No real machine was measured.
+unit_name: bearing
+rig:
+  bearings_per_class: 15
+  recordings_per_bearing: 3
+  seconds: 1
+  window: 1024

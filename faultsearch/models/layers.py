@@ -1,0 +1,74 @@
+"""Layers that several networks share, written for the speed of a training step."""
+
+import random
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+SPARE_DRAWS = 1 << 16
+
+
+class Draws:
+    """Random tensors as windows, at random places, of one long draw.
+
+    On a CPU a new draw costs many times the arithmetic that uses it. A GPU draws afresh.
+    """
+
+    def __init__(self, draw: Callable[[Tensor], Tensor]) -> None:
+        self._draw = draw
+        self._drawn = torch.empty(0)
+
+    def like(self, x: Tensor) -> Tensor:
+        if x.is_cuda:
+            return self._draw(x)
+        if len(self._drawn) < x.numel() + SPARE_DRAWS:
+            self._drawn = self._draw(x.new_empty(x.numel() + SPARE_DRAWS))
+        start = random.randrange(len(self._drawn) - x.numel())
+        return self._drawn[start : start + x.numel()].view(x.shape)
+
+
+def dropout_mask(uniform: Tensor, rate: float) -> Tensor:
+    return uniform.ge_(rate).div_(1 - rate)
+
+
+class Dropout(nn.Module):
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        if not 0 <= rate < 1:
+            raise ValueError(f"dropout must be at least 0 and under 1, not {rate}")
+        self.rate = rate
+        self._masks = Draws(lambda like: dropout_mask(torch.rand_like(like), rate))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * self._masks.like(x) if self.training and self.rate else x
+
+
+class Noise(nn.Module):
+    """Adds Gaussian noise while training."""
+
+    def __init__(self, deviation: float) -> None:
+        super().__init__()
+        self._noise = Draws(lambda like: torch.empty_like(like).normal_(0, deviation))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self._noise.like(x) if self.training else x
+
+
+class CausalConvolution(nn.Module):
+    """A convolution over each step and the two before it, then batch normalisation and ReLU."""
+
+    KERNEL = 3
+
+    def __init__(self, channels: int, filters: int) -> None:
+        super().__init__()
+        self.convolution = nn.Conv1d(channels, filters, self.KERNEL)
+        self.norm = nn.BatchNorm1d(filters)
+
+    def forward(self, x: Tensor) -> Tensor:
+        # As one matrix product, which leaves the channels last and is the faster at these sizes.
+        steps, padded = x.shape[1], nn.functional.pad(x, (0, 0, self.KERNEL - 1, 0))
+        taps = torch.cat([padded[:, tap : tap + steps] for tap in range(self.KERNEL)], dim=2)
+        weight, bias = self.convolution.weight.mT.flatten(1), self.convolution.bias
+        filtered = nn.functional.linear(taps.flatten(0, 1), weight, bias)
+        return self.norm(filtered).relu_().reshape(-1, steps, len(weight))
