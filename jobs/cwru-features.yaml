@@ -5,3 +5,4 @@ models: [mlp, lstm, gru-tcn, cnn-bilstm, transformer-lstm]
 optimizers: [rbso-mrfo, fox]
 population: 14
 generations: 12
+training: {early_stopping: false}

@@ -23,11 +23,25 @@ from faultsearch.search.setups import set_up_models
 from faultsearch.specs.files import to_yaml
 from faultsearch.specs.job import Job
 from faultsearch.storage import Folder
+from faultsearch.tune.nursery import nursery
 
 log = logging.getLogger(__name__)
+WORKER_MODULES = ("faultsearch.tune.trainable", "faultsearch.training.worker")
 
 
 def execute(job: Job, source: Path | None, store: Folder, folder: Folder, quiet: bool) -> None:
+    with nursery(WORKER_MODULES, job.training.threads) as nursery_socket:
+        _execute(job, source, store, folder, quiet, nursery_socket)
+
+
+def _execute(
+    job: Job,
+    source: Path | None,
+    store: Folder,
+    folder: Folder,
+    quiet: bool,
+    nursery_socket: str | None,
+) -> None:
     for model in job.models:
         load_model(model.name)  # a mistyped name should not wait for a download
     _refuse_a_passing_folder(folder)
@@ -48,7 +62,7 @@ def execute(job: Job, source: Path | None, store: Folder, folder: Folder, quiet:
         return
     journal.append([_started(job, plan)])
     folder.write("job.yaml", to_yaml(job))
-    _drive(job, plan, folder, Recorder(folder, manifest, journal), quiet)
+    _drive(job, plan, folder, Recorder(folder, manifest, journal), quiet, nursery_socket)
 
 
 def _refuse_a_passing_folder(folder: Folder) -> None:
@@ -89,12 +103,22 @@ def _started(job: Job, plan: Plan) -> Started:
     )
 
 
-def _drive(job: Job, plan: Plan, folder: Folder, recorder: Recorder, quiet: bool) -> None:
+def _drive(
+    job: Job,
+    plan: Plan,
+    folder: Folder,
+    recorder: Recorder,
+    quiet: bool,
+    nursery_socket: str | None,
+) -> None:
     with ExitStack() as cluster:
         # The journal is closed first: after SIGTERM there may be no time left to leave Ray.
         try:
             if plan.width:
-                _run_on_ray(job, plan, folder, recorder, quiet, cluster)
+                from faultsearch.tune import connect  # a run that is finished needs no Ray
+
+                embedded = cluster.enter_context(connect(nursery_socket=nursery_socket))
+                _run_on_ray(job, plan, folder, recorder, quiet, embedded)
             if failure := plan.failure():
                 raise FaultsearchError(failure)
         except Exception as error:
@@ -108,14 +132,12 @@ def _drive(job: Job, plan: Plan, folder: Folder, recorder: Recorder, quiet: bool
 
 
 def _run_on_ray(
-    job: Job, plan: Plan, folder: Folder, recorder: Recorder, quiet: bool, cluster: ExitStack
+    job: Job, plan: Plan, folder: Folder, recorder: Recorder, quiet: bool, embedded: bool
 ) -> None:
-    from faultsearch.tune import connect  # a run that is finished needs no Ray
     from faultsearch.tune.experiment import run_experiment
     from faultsearch.tune.trainable import Assignment
 
     assignment = Assignment(job, folder.url)
-    embedded = cluster.enter_context(connect())
     with Progress(plan, job.training.final_epochs / job.training.epochs, quiet) as progress:
         plan.listeners += [recorder.record, progress.note]
 

@@ -95,8 +95,8 @@ class Search:
         self.typical_work = sum(each.work for each in self._generation) / max(len(proposed), 1)
 
     def _tell(self, trials: Sequence[Trial]) -> None:
-        self._optimizer.tell([t.params for t in trials], [t.outcome.loss for t in trials])
-        self._cutoffs.learn(trials)
+        losses = self._cutoffs.learn([trial.outcome for trial in trials])
+        self._optimizer.tell([trial.params for trial in trials], losses)
 
     def _close_generation(self) -> None:
         self._tell([self.trials[candidate.number] for candidate in self._generation])

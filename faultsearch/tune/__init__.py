@@ -1,6 +1,17 @@
-"""The only importer of Ray."""
+"""The only importer of Ray, which it imports when one of these names is first used."""
 
-from faultsearch.tune.cluster import connect
-from faultsearch.tune.population_search import PopulationSearch
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from faultsearch.tune.cluster import connect
+    from faultsearch.tune.population_search import PopulationSearch
 
 __all__ = ["PopulationSearch", "connect"]
+_HOMES = {"PopulationSearch": "population_search", "connect": "cluster"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(name)
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -7,8 +7,10 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 from unittest.mock import patch
 
 import psutil
@@ -17,11 +19,8 @@ from ray._private import ray_constants
 from ray._private.node import Node
 
 from faultsearch.errors import InputError
+from faultsearch.tune import nursery
 
-LOOPBACK_AND_SILENT = {
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system: the node's address is loopback
-    "RAY_USAGE_STATS_ENABLED": "0",
-}
 # When this process is killed, Ray's services die with it, but their agents linger for minutes.
 REAPER = """
 import contextlib, os, signal, sys
@@ -33,17 +32,19 @@ for pid in sys.argv[1:]:
 
 
 @contextmanager
-def connect(cpus: int | None = None) -> Iterator[bool]:
+def connect(cpus: int | None = None, *, nursery_socket: str | None = None) -> Iterator[bool]:
     """Has Ray running within the block, and gives whether it was started here.
 
     A Ray started here has `cpus` CPUs, by default the machine's. It listens on loopback only,
     contacts nothing, and leaves no process behind. One that is already connected is left as it is.
     """
     with ExitStack() as stack:
-        address = os.environ.get("RAY_ADDRESS") or "local"
+        address = nursery.ray_address()
         embedded = not ray.is_initialized() and address == "local"
         if embedded:
-            stack.enter_context(patch.dict(os.environ, LOOPBACK_AND_SILENT))
+            stack.enter_context(patch.dict(os.environ, nursery.LOOPBACK_AND_SILENT))
+            if nursery_socket:
+                os.environ[nursery.SOCKET_VARIABLE] = nursery_socket
             stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
             with _interrupts_deferred():
                 stack.callback(_start_embedded(cpus))
@@ -65,12 +66,31 @@ def _join(address: str) -> None:
         raise InputError(f"Cannot join the Ray cluster at {address}: {error}") from None
 
 
+_rays_start_raylet = Node.start_raylet
+
+
+def _start_raylet(node: Node, *arguments: Any, **options: Any) -> None:
+    if nursery.SOCKET_VARIABLE in os.environ:
+        node._ray_params.setup_worker_path = nursery.__file__
+    _rays_start_raylet(node, *arguments, **options)
+    # Ray itself looks only once a second for the node to have registered.
+    give_up = time.monotonic() + 5
+    while not node.get_gcs_client().get_all_node_info() and time.monotonic() < give_up:
+        time.sleep(0.02)
+
+
 def _start_embedded(cpus: int | None) -> Callable[[], None]:
     """Gives the call that stops it."""
     others = psutil.Process().children()
     # Ray starts its API server even with the dashboard off, and that asks the clouds' metadata
     # addresses where it is running. The monitor only serves an autoscaler.
-    with patch.object(Node, "start_api_server"), patch.object(Node, "start_monitor"):
+    with (
+        patch.object(Node, "start_api_server"),
+        patch.object(Node, "start_monitor"),
+        patch.object(Node, "start_raylet", _start_raylet),
+        # As if only `ray[tune]` were installed: finding out takes a third of a second.
+        patch("ray._private.utils.get_dashboard_dependency_error", return_value=ImportError()),
+    ):
         ray.init("local", num_cpus=cpus, include_dashboard=False, logging_level=logging.ERROR)
     services = [child for child in psutil.Process().children() if child not in others]
     agents = [str(each.pid) for each in _descendants(services) if _is_agent(each)]
