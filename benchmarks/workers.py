@@ -4,6 +4,7 @@ import tempfile
 from functools import cache
 
 import faultsearch as fs
+from faultsearch.data.audit import audit
 from faultsearch.data.splitter import Splitter
 from faultsearch.search.packs import Candidate, Pack
 from faultsearch.search.records import Outcome, SearchId
@@ -32,8 +33,10 @@ def worker_for(model: str, kind: str = "features", device: str = "cpu") -> Worke
     (recipe, source), job = RECIPES[kind], job_for(model, kind)
     scratch = tempfile.mkdtemp(dir=_SCRATCH.name)
     dataset = fs.prepare(recipe, source=source, store=scratch, quiet=True)
-    split = Splitter.of(dataset).split(job.split)
-    return Worker(job, dataset, split, open_folder(scratch) / "run", device)
+    splitter = Splitter.of(dataset)
+    split = splitter.split(job.split)
+    columns, _ = audit(dataset, splitter, split)
+    return Worker(job, dataset, split, columns, open_folder(scratch) / "run", device)
 
 
 def tensors_of(worker: Worker) -> tuple:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from faultsearch import optimizers
-    from faultsearch.api import k8s, prepare, run, submit
+    from faultsearch.api import fit, inspect, k8s, prepare, run, submit
     from faultsearch.errors import FaultsearchError, InputError
     from faultsearch.optimizers import Choice, Float, Int
     from faultsearch.results.run import open_run, open_runs
@@ -19,6 +19,8 @@ __all__ = [
     "Float",
     "InputError",
     "Int",
+    "fit",
+    "inspect",
     "k8s",
     "open_run",
     "open_runs",
@@ -34,6 +36,8 @@ _HOMES = {
     "Float": "optimizers:Float",
     "InputError": "errors:InputError",
     "Int": "optimizers:Int",
+    "fit": "api:fit",
+    "inspect": "api:inspect",
     "k8s": "api:k8s",
     "open_run": "results.run:open_run",
     "open_runs": "results.run:open_runs",

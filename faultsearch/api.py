@@ -1,27 +1,95 @@
 """The Python calls that do work. The commands are thin over these."""
 
-import logging
 import os
-import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from faultsearch.data import prepare as preparing
 from faultsearch.data.dataset import Dataset
+from faultsearch.data.options import Data, DataOptions, as_file, as_list
+from faultsearch.driver.claim import require_room
 from faultsearch.driver.execution import execute
+from faultsearch.errors import InputError
+from faultsearch.messages import messages
+from faultsearch.registry import allow_imports_from
 from faultsearch.remote.kubernetes import ray_job
 from faultsearch.remote.shipping import JOB_FILE, require_remote, ship
+from faultsearch.results.inspection import Inspection
 from faultsearch.results.run import Run
-from faultsearch.specs.files import to_yaml
-from faultsearch.specs.job import Job, load_job
-from faultsearch.specs.recipe import load_recipe
+from faultsearch.specs.files import YAML_SUFFIXES, to_yaml
+from faultsearch.specs.job import Job, SplitSpec, build_job, load_job
+from faultsearch.specs.recipe import Recipe, load_recipe
 from faultsearch.storage import Folder, Location, open_folder
 
 DEFAULT_STORE = "store"
 STORE_VARIABLE, OUT_VARIABLE = "FAULTSEARCH_STORE", "FAULTSEARCH_OUT"
+# The forest is in every run, so `auto` is the better of it and this.
+AUTO, AUTO_MODEL = "auto", "mlp"
 DEMO_JOB = Path(__file__).parent / "bundled" / "jobs" / "demo.yaml"
+
+
+def fit(
+    data: Data,
+    *,
+    out: Location,
+    test: Data | None = None,
+    healthy: str | None = None,
+    metric: str | None = None,
+    repeats: int | None = None,
+    model: str | Sequence[str] | None = None,
+    optimizer: str | Sequence[str] | None = None,
+    trials: int | None = None,
+    population: int | None = None,
+    time: str | float | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    set: Mapping[str, Any] | None = None,
+    quiet: bool = False,
+    **options: Any,
+) -> Run:
+    """Finds the best classifier for a table, a folder of recordings or a catalog.
+
+    `options` say how to read it, as the command's do: `label`, `unit`, `drop`, `feature`, `order`,
+    `decimal`, `rate`, `rpm`, `bearing`, `channel`, `window` and `hold_out`.
+    """
+    given, folder, models = DataOptions.of(**options), open_folder(out), as_list(model) or [AUTO]
+    values = {
+        "models": list(dict.fromkeys(AUTO_MODEL if name == AUTO else name for name in models)),
+        "baseline_competes": AUTO in models,
+        "optimizers": as_list(optimizer) or None,
+        "split": {"hold_out": given.hold_out},
+        **{"healthy": healthy, "metric": metric, "repeats": repeats, "seed": seed},
+        **{"trials": trials, "population": population, "time": time, "workers": workers},
+    }
+    values = {name: value for name, value in values.items() if value is not None}
+    allow_imports_from(Path())
+    with messages(quiet), _recipe_for(data, test, given) as recipe:
+        job = build_job(values | {"name": recipe.name, "dataset": ""}, set or {}, "The options")
+        require_room(folder, "datasets")
+        if recipe.recordings and not recipe.recordings.catalog:
+            _refuse_a_run_among_classes(folder, recipe.folder)
+        execute(job, partial(preparing.prepare, recipe, None, folder), folder, quiet)
+    return Run(folder)
+
+
+def inspect(
+    data: Data, *, test: Data | None = None, source: Location | None = None, **options: Any
+) -> Inspection:
+    """The classes, the statistics and the leakage audit of a recipe, or of what `fit` takes."""
+    given = DataOptions.of(**options)
+    is_recipe = isinstance(data, str | os.PathLike) and Path(data).suffix.lower() in YAML_SUFFIXES
+    if is_recipe and (test is not None or given != DataOptions(hold_out=given.hold_out)):
+        raise InputError("A recipe says by itself how its data is read. Leave those options out.")
+    described = (
+        nullcontext(load_recipe(Path(str(data)))) if is_recipe else _recipe_for(data, test, given)
+    )
+    with messages(quiet=True), described as recipe, tempfile.TemporaryDirectory() as scratch:
+        dataset = preparing.prepare(recipe, _path(source), open_folder(scratch))
+        return Inspection.of(dataset, SplitSpec(hold_out=given.hold_out))
 
 
 def prepare(
@@ -33,7 +101,7 @@ def prepare(
     quiet: bool = False,
 ) -> Dataset:
     """Turns a recipe's sources into Parquet shards in the store, unless they are there already."""
-    with _messages(quiet):
+    with messages(quiet):
         return preparing.prepare(load_recipe(Path(recipe)), _path(source), _store(store), rebuild)
 
 
@@ -52,8 +120,8 @@ def run(
     """
     spec = load_job(Path(job), set)
     datasets, folder = _places(spec, store, out)
-    with _messages(quiet):
-        execute(spec, _path(source), datasets, folder, quiet)
+    with messages(quiet):
+        execute(spec, partial(preparing.dataset_of, spec, _path(source), datasets), folder, quiet)
     return Run(folder)
 
 
@@ -75,7 +143,7 @@ def submit(
     for place, option in ((datasets, "--store"), (folder, "--out")):
         require_remote(place, option).names()  # wrong credentials are better found here
     submitter = Submitter(address)
-    with _messages(quiet):
+    with messages(quiet):
         files = ship(spec, _path(source), datasets)
         command = ["faultsearch", "run", JOB_FILE, "--store", datasets.url, "--out", folder.url]
         submitter.run(command, files, quiet)
@@ -99,9 +167,20 @@ def k8s(
     folder = require_remote(open_folder(out), "--out") if out else None
     variables = {STORE_VARIABLE: datasets, OUT_VARIABLE: folder}
     urls = {name: place.url for name, place in variables.items() if place}
-    with _messages(quiet=False):
+    with messages(quiet=False):
         files = ship(spec, _path(source), datasets or folder)
     return to_yaml(ray_job(spec, files, urls, gpu, image)).decode()
+
+
+@contextmanager
+def _recipe_for(data: Data, test: Data | None, options: DataOptions) -> Iterator[Recipe]:
+    with as_file(data) as path, nullcontext() if test is None else as_file(test) as test_path:
+        yield options.recipe(path, test_path)
+
+
+def _refuse_a_run_among_classes(run: Folder, data: Path) -> None:
+    if not run.is_remote and Path(run.url).is_relative_to(data.resolve()):
+        raise InputError(f"Each subfolder of {data} is a class, so give an --out outside it.")
 
 
 def _store(store: Location | None) -> Folder:
@@ -119,25 +198,3 @@ def _places(job: Job, store: Location | None, out: Location | None) -> tuple[Fol
 
 def _path(location: Location | None) -> Path | None:
     return None if location is None else Path(location).expanduser()
-
-
-class _Printer(logging.Handler):
-    """Looks standard error up each time, since a live display replaces it."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        print(self.format(record), file=sys.stderr)
-
-
-@contextmanager
-def _messages(quiet: bool) -> Iterator[None]:
-    logger, printer = logging.getLogger("faultsearch"), _Printer()
-    level, propagate = logger.level, logger.propagate
-    logger.setLevel(logging.WARNING if quiet else logging.INFO)
-    logger.propagate = False
-    logger.addHandler(printer)
-    try:
-        yield
-    finally:
-        logger.removeHandler(printer)
-        logger.setLevel(level)
-        logger.propagate = propagate

@@ -1,4 +1,5 @@
 import os
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,22 @@ settings.load_profile("seeded")
 def _own_folders(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("FAULTSEARCH_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """Runs a job's packs here, one after another, for tests of what does not depend on Ray."""
+    from faultsearch.driver import execution
+    from faultsearch.training.worker import start_worker
+
+    def run_packs(job, plan, folder, recorder, *_):
+        worker = start_worker(job, folder.url, granted_gpu=False)
+        plan.listeners.append(recorder.record)
+        while pack := plan.take():
+            plan.settle(pack, list(worker.evaluate(pack)))
+
+    monkeypatch.setattr(execution, "nursery", lambda *_: nullcontext())
+    monkeypatch.setattr(execution, "_run_on_ray", run_packs)
 
 
 def pytest_configure():

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from sklearn.ensemble import RandomForestClassifier
 
 import faultsearch as fs
+from faultsearch.data.audit import audit
 from faultsearch.data.splitter import Splitter
 from faultsearch.models import MODELS, Shape, load_model
 from faultsearch.models.layers import CausalConvolution, Dropout, Noise
@@ -32,10 +33,19 @@ def name(request):
     return request.param
 
 
-def worker_for(name, recipe, device="cpu", kind=None, **training):
+def worker_for(name, recipe, device="cpu", kind=None, metric="log_loss", **training):
     dataset = fs.prepare(recipe)
-    job = Job(name="j", dataset="d", models=[{"name": name, "input": kind}], training=training)
-    return Worker(job, dataset, Splitter.of(dataset).split(job.split), open_folder("run"), device)
+    job = Job(
+        name="j",
+        dataset="d",
+        models=[{"name": name, "input": kind}],
+        training=training,
+        metric=metric,
+    )
+    splitter = Splitter.of(dataset)
+    split = splitter.split(job.split)
+    columns, _ = audit(dataset, splitter, split)
+    return Worker(job, dataset, split, columns, open_folder("run"), device)
 
 
 def evaluate_pack(worker, search, group, **options):
@@ -138,7 +148,7 @@ def test_the_convolution_equals_torchs_own():
     "build", [LastLstm, LastGru, lambda *sizes: LastLstm(*sizes, bidirectional=True)]
 )
 def test_the_recurrent_passes_and_their_gradients_equal_torchs_own(build, from_data, steps):
-    layer = build(3, 5).double()
+    layer = build(3, 5, Shape(steps, 3, 2)).double()
     x = torch.randn(4, steps, 3, dtype=torch.double, requires_grad=not from_data)
     wanted = [*layer.parameters()] + [x] * (not from_data)
     ours, torchs = layer.train()(x), layer.eval()(x)

@@ -7,14 +7,19 @@ from pathlib import Path
 
 import fastparquet
 import numpy as np
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from pyarrow import csv
 from scipy.io import loadmat, savemat
+from scipy.signal import resample_poly
 
 import faultsearch as fs
+from faultsearch.data import batches
 from faultsearch.data import prepare as preparing
+from faultsearch.specs.recipe import load_recipe
 
-from workspace import REPOSITORY, table_recipe, write_yaml
+from workspace import REPOSITORY, blobs, command, table_recipe, write_hums, write_yaml
 
 
 def tone(hertz, rate, seconds=1.0):
@@ -73,10 +78,10 @@ def test_shards_are_bounded_and_fastparquet_reads_them(tmp_path, sources, monkey
 
 def test_the_fingerprint_follows_content_and_not_place(tmp_path, sources):
     first = fs.prepare(recipe(tmp_path), source=sources)
-    written = (first.folder.path / "rows/part-00000.parquet").stat().st_mtime_ns
+    written = (first.folder.path / "rows/part-00000-0000.parquet").stat().st_mtime_ns
     moved = shutil.copytree(sources, tmp_path / "moved")
     assert fs.prepare(recipe(tmp_path), source=moved).folder.url == first.folder.url
-    assert (first.folder.path / "rows/part-00000.parquet").stat().st_mtime_ns == written
+    assert (first.folder.path / "rows/part-00000-0000.parquet").stat().st_mtime_ns == written
 
     seen = {first.folder.url, fs.prepare(recipe(tmp_path, overlap=0.5), source=moved).folder.url}
     savemat(moved / "c.mat", {"de": tone(301, 1000)})
@@ -104,8 +109,7 @@ def test_missing_files_are_listed_and_left_out_only_where_allowed(tmp_path, sour
         ({"de": np.r_[tone(5, 1000), np.nan]}, "not finite"),
         ({"de": tone(5, 1000, 0.1)}, "less than one window"),
         ({"fe": tone(5, 1000)}, "holds the signals fe, not de"),
-        ({"de": tone(200, 1000)}, "same signal as b.mat"),
-        (b"", "not a whole MAT file"),
+        (b"", "is empty"),
         (slice(0, 3000), "not a whole MAT file"),
     ],
 )
@@ -169,11 +173,11 @@ def test_a_download_that_breaks_off_is_tried_again_and_never_kept(tmp_path, sour
 
 def test_a_corrupt_shard_is_named_and_can_be_rebuilt(tmp_path):
     dataset = fs.prepare(table_recipe(tmp_path))
-    shard = dataset.folder.path / "rows/part-00000.parquet"
+    shard = dataset.folder.path / "rows/part-00000-0000.parquet"
     content = bytearray(shard.read_bytes())
     content[len(content) // 2] ^= 1
     shard.write_bytes(content)
-    with pytest.raises(fs.InputError, match=r"part-00000\.parquet is corrupt.*--rebuild"):
+    with pytest.raises(fs.InputError, match=r"part-00000-0000\.parquet is corrupt.*--rebuild"):
         dataset.inputs("features")
     assert fs.prepare(table_recipe(tmp_path), rebuild=True).inputs("features").shape == (300, 4)
 
@@ -190,8 +194,69 @@ def test_cwru_with_its_quirks(public_data):
     index = dataset.index()
     assert dataset.manifest.classes == ["ball", "healthy", "inner", "outer"]
     windows = index["recording"].value_counts()
-    # 243,938 and 63,788 samples at 48 kHz, and 121,265 at 12 kHz, in windows of 4,096 at 12 kHz.
-    assert list(windows[["97.mat", "174.mat", "105.mat", "3001.mat"]]) == [14, 3, 29, 29]
+    # 243,938 and 63,788 samples at 48 kHz, and 121,265 at 12 kHz, in windows of 4,096 at 9.6 kHz.
+    assert list(windows[["97.mat", "174.mat", "105.mat", "3001.mat"]]) == [11, 3, 23, 23]
     assert index.groupby("label")["unit"].nunique().tolist() == [7, 1, 7, 6]
-    fan_end = loadmat(public_data / "cwru/270.mat")["X270_FE_time"][:4096, 0]
-    assert_allclose(dataset.inputs("signal")[index["recording"] == "270.mat"][0, 0], fan_end, 1e-6)
+    fan_end = loadmat(public_data / "cwru/270.mat")["X270_FE_time"][:, 0]
+    stored = dataset.inputs("signal")[index["recording"] == "270.mat"][1, 0]
+    assert np.corrcoef(stored, resample_poly(fan_end, 4, 5)[4096:8192])[0, 1] > 0.97
+
+
+def test_mfpt_states_its_own_rate(public_data):
+    dataset = fs.prepare(REPOSITORY / "datasets/mfpt.yaml", source=public_data / "mfpt")
+    assert dataset.manifest.windows.rate == 48828
+    assert dataset.index().groupby("label")["recording"].nunique().to_dict() == {
+        "inner": 4,
+        "outer": 4,
+    }
+
+
+@pytest.mark.parametrize("copy", ["", "excel_edited"])
+def test_ai4i_keeps_its_six_sensors(public_data, copy):
+    found = fs.inspect(REPOSITORY / "datasets/ai4i.yaml", source=public_data / "ai4i2020" / copy)
+    assert len(found.statistics) == 6
+    assert found.classes["rows"].tolist() == [9661, 339]
+
+
+def test_the_mafaulda_recipe_reads_the_archives_layout(tmp_path):
+    recipe = REPOSITORY / "datasets/mafaulda.yaml"
+    rng = np.random.default_rng(0)
+    for home in load_recipe(recipe).recordings.classes.values():
+        folder = tmp_path / "raw" / home / ("" if home == "normal" else "6g")
+        folder.mkdir(parents=True)
+        columns = pa.table(list(rng.integers(-9, 9, (8, 50_000))), names=list("abcdefgh"))
+        csv.write_csv(columns, folder / "12.288.csv", csv.WriteOptions(include_header=False))
+    dataset = fs.prepare(recipe, source=tmp_path / "raw")
+    assert (dataset.manifest.rows, dataset.manifest.windows.channels) == (10, 6)
+    assert set(dataset.index()["kept_rpm"]) == {"737.28"}
+    assert_array_equal(dataset.inputs("signal")[-1, 0], columns["b"])
+
+
+def test_the_tmfd_recipe_leaves_out_the_second_label(tmp_path):
+    table = blobs().rename(columns={"label": "fault_type"})
+    table.assign(fault=table["fault_type"] != "class0").to_csv("tmfd.csv", index=False)
+    dataset = fs.prepare(REPOSITORY / "datasets/tmfd.yaml", source=tmp_path)
+    assert dataset.manifest.features == list("abcd")
+
+
+def test_a_killed_preparation_shows_no_dataset_and_goes_on_where_it_was(tmp_path, monkeypatch):
+    write_hums(tmp_path / "data", count=30)
+    recipe = write_yaml(
+        tmp_path / "r.yaml", folder="data", recordings={"rate": 2000, "window": 256}
+    )
+    # The last file to be read is the one at which the process dies.
+    code = """
+import os, faultsearch as fs
+from faultsearch.data import batches
+read, batches.SOURCE_BYTES_IN_A_BATCH = batches.read_recording, 1
+batches.read_recording = lambda p, *r: os.kill(os.getpid(), 9) if p.match("w*/9*") else read(p, *r)
+fs.prepare("r.yaml")
+"""
+    command("-c", code, program="python", cwd=tmp_path, status=-9)
+    assert not list(tmp_path.rglob("manifest.json"))
+    again, read = [], batches.read_recording
+    monkeypatch.setattr(batches, "SOURCE_BYTES_IN_A_BATCH", 1)
+    monkeypatch.setattr(batches, "read_recording", lambda *a: again.append(a) or read(*a))
+    resumed = fs.prepare(recipe)
+    assert 1 <= len(again) <= batches.MOST_THREADS
+    assert resumed.manifest == fs.prepare(recipe, store="unbroken").manifest

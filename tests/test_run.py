@@ -17,7 +17,7 @@ from pandas.testing import assert_frame_equal
 from sklearn import metrics
 
 import faultsearch as fs
-from faultsearch.results.formats import render
+from faultsearch.formats import render
 from faultsearch.results.tables import TABLES
 from faultsearch.search.journal import Journal
 from faultsearch.storage import open_folder
@@ -80,6 +80,7 @@ def test_the_comparison_follows_from_the_trials_and_the_predictions(unbroken):
     run = fs.open_run(unbroken / "run")
     comparison, trials = run.table("comparison"), run.trials
     assert len(comparison) == 5
+    assert set(trials.query("status == 'pruned'")["model"]) == {"mlp", "lstm"}
     assert comparison["validation_loss"].is_monotonic_increasing
     assert set(trials.groupby(["model", "optimizer"]).size()) == {36}
     assert trials.query("model == 'lstm'")["param_units"].between(8, 48).all()
@@ -293,5 +294,6 @@ def test_the_cwru_feature_table_is_tested_on_a_whole_fifth(public_data):
     job = REPOSITORY / "jobs/cwru-features.yaml"
     run = fs.run(job, source=public_data / "cwru-features", set=changes, quiet=True)
     assert set(run.table("confusion").groupby(["model", "label"])["rows"].sum()) == {46}
+    assert set(run.trials["epochs"]) == {6}  # it follows a paper
     assert set(run.table()["level"]) == {"on later parts of known recordings"}
     assert run.table()["accuracy"].min() > 0.85

@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from faultsearch import Float, InputError, Int, optimizers
+from faultsearch.search.cutoffs import Cutoffs
 from faultsearch.search.journal import AnotherDriverError, Journal
 from faultsearch.search.packs import Candidate, cut_packs, recover
-from faultsearch.search.records import Ended, Outcome, SearchId, Trial
+from faultsearch.search.records import Curve, Ended, Outcome, SearchId, Trial
 from faultsearch.search.search import Search
 from faultsearch.storage import open_folder
 
@@ -24,16 +25,25 @@ def new_search(history=(), name="rbso-mrfo", seed=0, space=SPACE):
         lambda: optimizers.create(name, space, population=6, budget=40, seed=seed),
         lambda params: params["units"] / 20,
         history,
+        stops_early=True,
+    )
+
+
+def outcome(params, cutoffs):
+    """Each epoch halves the distance to the final loss, from a start that misleads a little."""
+    if params["units"] == 3:
+        return Outcome(status="diverged")
+    curve = [abs(params["x"] - 0.4) + params["units"] / 20 / 2**epoch for epoch in range(4)]
+    missed = [epoch for epoch, cutoff in enumerate(cutoffs) if curve[epoch] > cutoff]
+    curve = curve[: missed[0] + 1] if missed else curve
+    status = "pruned" if missed else "ok"
+    return Outcome(
+        status=status, loss=curve[-1], epochs=len(curve), curves=[Curve(validation=curve)]
     )
 
 
 def outcomes(pack):
-    return [
-        Outcome(status="ok", loss=abs(each.params["x"] - 0.4))
-        if each.params["units"] != 3
-        else Outcome(status="diverged")
-        for each in pack.candidates
-    ]
+    return [outcome(each.params, pack.cutoffs) for each in pack.candidates]
 
 
 def drive(search, workers=1, seed=0, packs=1000):
@@ -58,6 +68,27 @@ def test_any_workers_and_any_interruptions_give_the_same_trials(name, workers, s
     for packs in [*stints, 1000]:
         history += drive(new_search(history, name), workers, seed=packs, packs=packs)
     assert in_order(history) == in_order(drive(new_search(name=name)))
+
+
+def test_only_later_generations_are_pruned_and_never_the_winner():
+    search = new_search(name="scout")
+    generations = {t.generation for t in drive(search) if t.outcome.status == "pruned"}
+    assert min(generations) > 0
+    assert search.best.outcome.status == "ok"
+
+
+def test_cut_offs_and_the_losses_told_for_pruned_candidates_by_hand():
+    def ran(status, *folds):
+        curves = [Curve(validation=fold) for fold in folds]
+        return Outcome(status=status, loss=min(folds[0]), epochs=len(folds[0]), curves=curves)
+
+    cutoffs = Cutoffs()
+    cutoffs.learn([ran("ok", [9, 3, 1]), ran("ok", [4, 6, 2]), ran("ok", [5, 5, 3])])
+    assert cutoffs.by_epoch() == ()
+    cutoffs.learn([ran("ok", [8, 8, 4], [6, 4, 4]), ran("ok", [13, 12, 10])])
+    assert cutoffs.by_epoch() == (9, 6)
+    # 11 lies midway between the two worst first epochs, and 7 between the two worst ends.
+    assert cutoffs.learn([ran("pruned", [11]), ran("pruned", [20])]) == [7, 20]
 
 
 def test_a_replay_that_differs_keeps_the_finished_trials(caplog):

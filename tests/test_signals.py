@@ -65,10 +65,10 @@ def test_the_rig_strikes_at_the_defect_frequencies():
     # Nine balls at a fifth of the pitch diameter.
     orders = {"inner": 4.5 * 1.2, "outer": 4.5 * 0.8, "ball": 5 * (1 - 0.2**2)}
     rig = Rig(bearings_per_class=3, recordings_per_bearing=1, noise=0.3)
-    recordings = [(entry, x) for entry, x in simulate(rig) if entry.label != "healthy"]
-    assert len({entry.unit for entry, _ in recordings}) == 9
-    for entry, x in recordings:
-        hertz, power = signal.periodogram(abs(signal.hilbert(x[0])), RATE)
+    recordings = [each for each in simulate(rig) if each.entry.label != "healthy"]
+    assert len({each.entry.unit for each in recordings}) == 9
+    for each in recordings:
+        hertz, power = signal.periodogram(abs(signal.hilbert(each.signal[0])), RATE)
         within = (hertz > 80) & (hertz < 190)
-        order = hertz[within][power[within].argmax()] / (float(entry.kept["rpm"]) / 60)
-        assert order == pytest.approx(orders[entry.label], rel=0.01)
+        order = hertz[within][power[within].argmax()] / (each.rpm / 60)
+        assert order == pytest.approx(orders[each.entry.label], rel=0.01)

@@ -1,6 +1,10 @@
 """Tables as people save them."""
 
+import io
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -8,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 import faultsearch as fs
 
-from workspace import write_yaml
+from workspace import blobs, write_yaml
 
 CLEAN = "rms,peak,fault\n0.25,1200.5,007\n-1.5,3e-2,NA\n,7,Käfig\n"
 VARIANTS = {
@@ -68,7 +72,11 @@ def test_numbers_come_back_exactly(tmp_path, numbers, marks):
         ("x,fault\n1,é\n2,e\u0301.", "line 3.*Spell them alike"),
         ("x,fault\n1,a\n2,#N/A", "line 3.*spreadsheet's error"),
         ("x,fault\n1,a\n\uff12,b", "line 3.*not a number"),
-        ("x,fault\n1,a\n\nhigh,b", "line 4: 'x' is 'high'.*'drop'"),
+        ("x,fault\n1,a\n\nhigh,b", "line 4: 'x' is 'high'.*--drop"),
+        ("x,fault\n1,a\n2,b\n3,Total", "line 4.*sums up"),
+        ("x,fault\n" + "".join(f"{n % 7},{n}\n" for n in range(50)), "too many for classes"),
+        ("x,fault\n" + "".join(f"{n} V,{n % 2}\n" for n in range(50)), "unit in the header"),
+        ("date,x,fault\n02/01/2024,1,a\n01/03/2024,2,b\n01/02/2024,2,b", "day first"),
         ("x,fault\n1,a\ninf,b", "line 3: 'x' is 'inf'"),
         ("x,fault\n1,Inner\n2,b\n3,inner", "line 4.*letter case"),
         ("x;fault\n1,234;a\n5,678;b", "decimals or thousands"),
@@ -99,3 +107,43 @@ def test_columns_with_a_role_are_not_features(tmp_path):
         ["a", "p", 1, "3"],
         ["b", "q", 0, "4"],
     ]
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet", "XLSX"])
+def test_a_workbook_and_parquet_give_what_the_csv_gives(tmp_path, suffix):
+    table = pd.read_csv(
+        io.StringIO(CLEAN), dtype={"fault": str}, keep_default_na=False, na_values=[""]
+    )
+    if suffix == "parquet":
+        table.set_axis([7, 3, 5]).to_parquet(f"t.{suffix}")
+    else:
+        with pd.ExcelWriter(Path(f"t.{suffix}"), engine="openpyxl") as book:
+            pd.DataFrame({"Notes": ["Pump 4"]}).to_excel(book, sheet_name="About", index=False)
+            table.to_excel(book, startrow=2, startcol=1, index=False)
+            book.sheets["Sheet1"]["A1"] = "Fault log"
+    recipe = write_yaml(tmp_path / "other.yaml", table={"file": f"t.{suffix}", "label": "fault"})
+    found, clean = fs.prepare(recipe), prepare(tmp_path, CLEAN)
+    assert found.manifest.shards == clean.manifest.shards
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", " "])
+def test_a_table_without_a_header_has_numbered_columns(tmp_path, separator):
+    content = "3,0.5,inner\n1,0.25,outer\n2,3,inner\n".replace(",", separator)
+    dataset = prepare(tmp_path, content, label="3")
+    assert dataset.features().to_dict("list") == {"1": [3, 1, 2], "2": [0.5, 0.25, 3]}
+
+
+@pytest.mark.parametrize(
+    "form", ["%Y-%m-%d %H:%M", "%d.%m.%Y %H:%M", "%m/%d/%Y %I:%M %p", "%d/%m/%y %H:%M", "%d %b %Y"]
+)
+def test_a_column_of_dates_orders_the_rows_and_is_no_feature(tmp_path, form):
+    days = np.random.default_rng(0).permutation(60)
+    when = (pd.Timestamp("2023-12-15 13:00") + pd.to_timedelta(days, "D")).strftime(form)
+    dataset = prepare(tmp_path, blobs(60).assign(logged=when).to_csv(index=False), label="label")
+    assert dataset.manifest.features == list("abcd")
+    assert dataset.index()["position"].tolist() == days.tolist()
+
+
+def test_a_late_windows_character_is_read_right(tmp_path):
+    content = "x,fault\n" + "1.5,a\n" * 20_000 + "2,Käfig\n"
+    assert prepare(tmp_path, content.encode("cp1252")).manifest.classes == ["Käfig", "a"]

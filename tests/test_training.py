@@ -1,4 +1,5 @@
 import copy
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,9 +13,9 @@ from faultsearch.models import Shape, load_model
 from faultsearch.models.mlp import MlpStack
 from faultsearch.search.records import SearchId
 from faultsearch.serving.bundle import Bundle
+from faultsearch.serving.metrics import classification_metrics
 from faultsearch.serving.preprocessing import Scaler
 from faultsearch.training.adam import Adam
-from faultsearch.training.scoring import classification_metrics
 from faultsearch.training.step import Learner
 from faultsearch.training.worker import candidate_seed
 
@@ -208,6 +209,30 @@ def test_a_bundle_takes_integers_and_columns_in_any_order(tmp_path):
     assert_allclose(bundle.probabilities(rows.iloc[:, ::-1]), expected)
     with pytest.raises(InputError, match="needs the columns c"):
         bundle.probabilities(rows.drop(columns="c"))
+
+
+@pytest.mark.parametrize("name", ["mlp", "lstm", "forest"])
+@pytest.mark.parametrize(
+    ("metric", "peer"),
+    [
+        ("accuracy", metrics.accuracy_score),
+        ("macro_f1", partial(metrics.f1_score, average="macro")),
+    ],
+)
+def test_under_a_metric_the_loss_is_one_less_it_with_the_bundles_tilt(tmp_path, name, metric, peer):
+    table = blobs(900)[lambda t: (t["label"] == "class0") | (t.index % 4 == 0)]
+    worker = worker_for(name, table_recipe(tmp_path, table), metric=metric, final_epochs=8)
+    outcome = evaluate(worker, SearchId(name, "o", 0), {"lr": 0.02}, final=True)
+    bundle = Bundle.from_bytes(worker.run.read(outcome.scored.bundle), "bundle")
+    rows = worker.split.folds[0].validation
+    predicted = bundle.probabilities(worker.dataset.inputs("features")[rows]).argmax(1)
+    assert outcome.loss == pytest.approx(1 - peer(worker.dataset.labels()[rows], predicted))
+
+
+def test_missed_faults_and_false_alarms_by_hand():
+    y, called = np.array([1, 1, 1, 1, 0, 0, 2, 2, 2]), [1, 1, 1, 2, 1, 2, 1, 2, 2]
+    found = classification_metrics(y, np.eye(3)[called], healthy=1)
+    assert (found["missed_faults"], found["false_alarms"]) == (2 / 5, 1 / 4)
 
 
 def test_a_file_that_is_no_bundle_is_refused():

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import psutil
+from scipy.io import wavfile
 
 import faultsearch as fs
 
@@ -31,6 +32,23 @@ def blobs(rows=300, classes=3, seed=0):
     table = pd.DataFrame(rng.normal(size=(rows, 4)), columns=["a", "b", "c", "d"])
     table["a"] += 3 * label
     return table.round(5).assign(label=[f"class{each}" for each in label])
+
+
+def hum(hertz, seed, rate=2000, seconds=1.0):
+    """A tone in noise."""
+    time = np.arange(round(rate * seconds)) / rate
+    noise = np.random.default_rng(seed).normal(0, 0.05, len(time))
+    return 0.2 * np.sin(2 * np.pi * hertz * time) + noise
+
+
+def write_hums(folder, count=6, seed=0):
+    """A subfolder of WAV files for each of two classes."""
+    for label, hertz in (("ok", 100), ("worn", 400)):
+        (folder / label).mkdir(parents=True)
+        for number in range(count):
+            samples = hum(hertz, [seed, hertz, number], seconds=1 + number / 10)
+            wavfile.write(folder / label / f"{number}.wav", 2000, samples.astype(np.float32))
+    return folder
 
 
 def table_recipe(folder, table=None, **options):

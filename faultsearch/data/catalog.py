@@ -1,47 +1,144 @@
-"""A catalog is a table with a row per recording."""
+"""Lists recordings: from a catalog, which is a table with a row for each, or from a folder."""
 
-from dataclasses import dataclass
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from faultsearch.data.readers import read_table
+from faultsearch.data.readers import (
+    RECORDING_READERS,
+    TABLE_READERS,
+    read_table,
+    read_table_in_parts,
+)
+from faultsearch.data.readers.sheet import Sheet
+from faultsearch.errors import InputError, listing
+from faultsearch.specs.recipe import Bearing
 
-UNDERSTOOD = ("file", "label", "unit", "rate", "channels")
+log = logging.getLogger(__name__)
+ORDERS = ("bpfi", "bpfo", "bsf", "ftf")
+UNDERSTOOD = ("file", "label", "unit", "rate", "rpm", "channels", *ORDERS)
 
 
 @dataclass(frozen=True)
 class Entry:
-    """What is known of one recording."""
+    """What is known of one recording before it is read."""
 
     file: str
-    label: str
-    unit: str | None
-    rate: float
-    channels: tuple[str, ...]
-    kept: dict[str, str]
+    label: str | None = None
+    unit: str | None = None
+    rate: float | None = None
+    channels: tuple[str, ...] = ()
+    rpm: float | None = None
+    bearing: Bearing | None = None
+    kept: dict[str, str] = field(default_factory=dict)
+    is_test: bool = False
 
 
-def read_catalog(path: Path) -> list[Entry]:
-    sheet = read_table(path, "file")
+def is_catalog(path: Path, strictly: bool = True) -> bool:
+    """A table of features may have a `file` column too, which then repeats itself."""
+    if path.suffix.lower() not in TABLE_READERS:
+        return False
+    sheet = next(read_table_in_parts(path, ["file"]))
+    if "file" not in sheet:
+        return False
+    return not strictly or "channels" in sheet or 2 * sheet.text("file").nunique() > len(sheet)
+
+
+def read_catalog(path: Path, label: str | None, unit: str | None = None) -> list[Entry]:
+    """`label` and `unit` name those columns. Without `label`, none is read."""
+    sheet = read_table(path, ["file"])
     files = sheet.text("file").str.replace("\\", "/").str.removeprefix("./")
     sheet.refuse(files == "", "file", "Fill it in, or delete the row.")
-    rates = pd.Series(sheet.numbers("rate"), index=files.index)
-    sheet.refuse(~(rates > 0), "rate", "Give the sampling rate in hertz.")
-    labels = sheet.names("label")
-    units = sheet.names("unit") if "unit" in sheet else None
+    labels = sheet.names(label) if label else None
+    unit = unit or ("unit" if "unit" in sheet and any(sheet.text("unit")) else None)
+    units = sheet.names(unit) if unit and label else None
     channels = sheet.text("channels") if "channels" in sheet else pd.Series("", index=files.index)
     again = pd.DataFrame({"file": files, "channels": channels}).duplicated()
-    sheet.refuse(again, "file", "An earlier row lists the same recording.")
+    sheet.refuse(again & bool(label), "file", "An earlier row lists the same recording.")
+    rates = _above_zero(sheet, "rate", "Give the sampling rate in hertz.")
+    rpms = _above_zero(sheet, "rpm", "Give the shaft's turns per minute.")
+    bearings = _bearings(sheet)
     kept = {c.casefold(): sheet.text(c) for c in sheet.columns if c.casefold() not in UNDERSTOOD}
     return [
         Entry(
             file=files[line],
-            label=labels[line],
+            label=None if labels is None else labels[line],
             unit=None if units is None else units[line],
-            rate=float(rates[line]),
+            rate=rates[row],
             channels=tuple(channels[line].split()),
+            rpm=rpms[row],
+            bearing=bearings[row],
             kept={name: values[line] for name, values in kept.items()},
         )
-        for line in files.index
+        for row, line in enumerate(files.index)
+    ]
+
+
+def _above_zero(sheet: Sheet, name: str, advice: str) -> list[float | None]:
+    if name not in sheet:
+        return [None] * len(sheet)
+    numbers = sheet.numbers(name, advice)
+    sheet.refuse(numbers <= 0, name, advice)
+    return [None if np.isnan(number) else float(number) for number in numbers]
+
+
+def _bearings(sheet: Sheet) -> list[Bearing | None]:
+    advice = f"Give all of {listing(ORDERS)} or none, in orders of the shaft's speed, not in hertz."
+    orders = np.array([_above_zero(sheet, name, advice) for name in ORDERS], float).T
+    some, wrong = ~np.isnan(orders).all(axis=1), ~(orders < [100, 100, 100, 1])
+    for name, marks in zip(ORDERS, wrong.T, strict=True):
+        if some.any():
+            sheet.refuse(some & marks, name, advice)
+    return [tuple(row) if given else None for row, given in zip(orders.tolist(), some, strict=True)]
+
+
+def recordings_in(folder: Path) -> list[Path]:
+    """At any depth and in order, without hidden files and those of other types."""
+    found = [
+        path
+        for path in sorted(folder.glob("**/*"), key=lambda path: path.parts)
+        if not any(
+            part.startswith((".", "~$", "__MACOSX")) for part in path.relative_to(folder).parts
+        )
+        and not path.is_dir()
+    ]
+    usable = [
+        path
+        for path in found
+        if path.suffix.lower() in RECORDING_READERS and not path.stem.lower().startswith("readme")
+    ]
+    if others := sorted(set(found) - set(usable)):
+        log.info("Not recordings, and left out: %s.", listing(others, 3))
+    if not usable:
+        raise InputError(f"{folder} holds no file of the types {listing(RECORDING_READERS)}.")
+    return usable
+
+
+def read_classes(folder: Path, classes: Mapping[str, str] | None = None) -> list[Entry]:
+    """A class is a subfolder. The subfolders within those, if there are any, are the units."""
+    if not folder.is_dir():
+        raise InputError(f"There is no folder {folder}. Name the sources' folder with --source.")
+    visible = [each for each in sorted(folder.iterdir()) if not each.name.startswith((".", "__"))]
+    homes = classes or {each.name: each.name for each in visible if each.is_dir()}
+    if not homes:
+        raise InputError(
+            f"{folder} has no subfolders. Put each class's recordings in one, or give a catalog: "
+            "a table with the columns 'file' and 'label'."
+        )
+    loose = [each.name for each in visible if each.suffix.lower() in RECORDING_READERS]
+    if loose and not classes:
+        log.warning("In no class's subfolder of %s, and left out: %s.", folder, listing(loose, 5))
+    files = [
+        (label, path.relative_to(folder), path.relative_to(folder / home).parts)
+        for label, home in homes.items()
+        for path in recordings_in(folder / home)
+    ]
+    has_units = any(len(within) > 1 for *_, within in files)
+    return [
+        Entry(path.as_posix(), label, (within[0] if within[1:] else label) if has_units else None)
+        for label, path, within in files
     ]

@@ -1,6 +1,8 @@
 """A prepared dataset as it is stored: Parquet shards, and a manifest that is written last."""
 
 import hashlib
+from collections.abc import Iterator
+from functools import cached_property
 from itertools import chain
 from typing import Any, Literal
 
@@ -11,14 +13,18 @@ from filelock import FileLock
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
+from faultsearch.data.columns import Columns
 from faultsearch.errors import InputError
 from faultsearch.manifests import MANIFEST, Manifest, read_manifest
 from faultsearch.models.model import Input
+from faultsearch.specs.recipe import Reading
 from faultsearch.storage import Folder, cache_folder, parquet_bytes, parquet_table
 
 # Prefixes keep a user's column names apart from `label`, `unit`, `recording` and `position`.
 FEATURE, KEPT = "x_", "kept_"
 Part = Literal["rows", "signals"]
+# Vibration hardly compresses, and trying takes longer than all the rest of writing it.
+SIGNAL_OPTIONS = {"compression": "none", "use_dictionary": False, "write_statistics": False}
 
 
 class Shard(BaseModel):
@@ -30,7 +36,16 @@ class Shard(BaseModel):
 class Windowing(BaseModel):
     rate: float
     samples: int
+    hop: int
     channels: int
+
+
+class Finding(BaseModel):
+    """One line of the leakage audit."""
+
+    check: str
+    found: str
+    action: str
 
 
 class DatasetManifest(Manifest):
@@ -43,8 +58,12 @@ class DatasetManifest(Manifest):
     unit_name: str
     classes: list[str]
     features: list[str]
+    text_features: list[str]
     windows: Windowing | None
     missing_files: list[str]
+    recipe: dict[str, Any]
+    reading: Reading
+    findings: list[Finding]
     shards: dict[Part, list[Shard]]
 
     @property
@@ -56,12 +75,9 @@ def place_in(store: Folder, name: str, fingerprint: str) -> Folder:
     return store / f"datasets/{name}/{fingerprint}"
 
 
-def write_shard(folder: Folder, part: Part, number: int, table: pa.Table) -> Shard:
-    # Vibration hardly compresses, and trying takes longer than all the rest of writing it.
-    content = parquet_bytes(
-        table, **({"compression": "none", "use_dictionary": False} if part == "signals" else {})
-    )
-    file = f"{part}/part-{number:05}.parquet"
+def write_shard(folder: Folder, part: Part, name: str, table: pa.Table) -> Shard:
+    content = parquet_bytes(table, **(SIGNAL_OPTIONS if part == "signals" else {}))
+    file = f"{part}/part-{name}.parquet"
     folder.write(file, content)
     return Shard(file=file, rows=len(table), sha256=hashlib.sha256(content).hexdigest())
 
@@ -72,27 +88,40 @@ class Dataset:
     def __init__(self, folder: Folder) -> None:
         manifest = read_manifest(folder, DatasetManifest)
         if manifest is None:
-            raise InputError(f"{folder} is not a prepared dataset. A file of data needs a recipe.")
+            raise InputError(f"{folder} is not a prepared dataset. Give data to 'faultsearch fit'.")
         self.folder = folder
         self.manifest = manifest
 
     def index(self) -> pd.DataFrame:
         """What is known of each row besides its features: label, unit, recording and so on."""
-        rows = self._read("rows")
+        rows = self._rows
         return rows.select([c for c in rows.column_names if not c.startswith(FEATURE)]).to_pandas()
 
     def labels(self) -> NDArray[np.int64]:
         """Each row's place in the manifest's classes."""
         return pd.Categorical(self.index()["label"], self.manifest.classes).codes.astype(np.int64)
 
-    def inputs(self, kind: Input) -> NDArray[Any]:
-        """Features as (rows, features), or signals as (rows, channels, samples)."""
+    def features(self) -> pd.DataFrame:
+        names = self.manifest.features
+        return self._rows.select([FEATURE + n for n in names]).rename_columns(names).to_pandas()
+
+    def inputs(self, kind: Input, columns: Columns | None = None) -> NDArray[Any]:
+        """Features as (rows, numbers), or signals as (rows, channels, samples)."""
         if kind == "features":
-            rows = self._read("rows")
-            return np.column_stack([rows[FEATURE + name] for name in self.manifest.features])
-        assert self.manifest.windows
-        flat = self._read("signals")["signal"].combine_chunks().flatten().to_numpy()
-        return flat.reshape(-1, self.manifest.windows.channels, self.manifest.windows.samples)
+            return (columns or Columns(numbers=self.manifest.features)).encode(self.features())
+        return np.concatenate(
+            [windows for _, windows in self.windows(np.arange(self.manifest.rows))]
+        )
+
+    def windows(self, rows: NDArray[np.intp]) -> Iterator[tuple[NDArray[np.intp], NDArray[Any]]]:
+        """Those of these rows that each shard holds, with their signals."""
+        spec, first = self.manifest.windows, 0
+        assert spec
+        for shard in self.manifest.shards["signals"]:
+            if len(own := rows[(rows >= first) & (rows < first + shard.rows)]):
+                flat = self._read(shard)["signal"].combine_chunks().flatten().to_numpy()
+                yield own, flat.reshape(-1, spec.channels, spec.samples)[own - first]
+            first += shard.rows
 
     def copy_to(self, store: Folder) -> "Dataset":
         target = place_in(store, self.manifest.name, self.manifest.fingerprint)
@@ -102,10 +131,14 @@ class Dataset:
             target.write(MANIFEST, self.manifest.to_bytes())
         return Dataset(target)
 
-    def _read(self, part: Part) -> pa.Table:
+    @cached_property
+    def _rows(self) -> pa.Table:
+        parts = [self._read(shard) for shard in self.manifest.shards["rows"]]
+        return pa.concat_tables(parts, promote_options="default")
+
+    def _read(self, shard: Shard) -> pa.Table:
         fetch = self._fetch_once_per_machine if self.folder.is_remote else self._fetch
-        shards = self.manifest.shards[part]
-        return pa.concat_tables(parquet_table(fetch(s)) for s in shards)
+        return parquet_table(fetch(shard))
 
     def _fetch(self, shard: Shard) -> bytes:
         content = self.folder.read(shard.file)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from faultsearch.data.catalog import Entry
-from faultsearch.data.windows import Signal
+from faultsearch.data.recordings import Recording, Signal
 from faultsearch.specs.recipe import Rig
 
 BALLS, BALL_TO_PITCH = 9, 0.2
@@ -22,6 +22,7 @@ DEFECTS = {
     "inner": (BALLS * (1 + BALL_TO_PITCH) / 2, 1.0),
     "outer": (BALLS * CAGE_ORDER, 0.0),
 }
+ORDERS = (DEFECTS["inner"][0], DEFECTS["outer"][0], DEFECTS["ball"][0] / 2, CAGE_ORDER)
 CLASSES = ("healthy", *DEFECTS)
 SLIP = 0.015
 STRAY_KNOCKS_PER_SECOND = 12
@@ -37,7 +38,7 @@ class Bearing:
     gain: float
 
 
-def simulate(rig: Rig) -> Iterator[tuple[Entry, Signal]]:
+def simulate(rig: Rig) -> Iterator[Recording]:
     for kind, fault in enumerate(CLASSES):
         for number in range(1, rig.bearings_per_class + 1):
             rng = np.random.default_rng([rig.seed, kind, number])
@@ -51,9 +52,9 @@ def simulate(rig: Rig) -> Iterator[tuple[Entry, Signal]]:
             unit = f"{fault}-{number}"
             for load in range(rig.recordings_per_bearing):
                 rpm = round(rng.uniform(1720, 1800))
-                kept = {"rpm": str(rpm), "load": str(load)}
-                entry = Entry(f"{unit}-load{load}", fault, unit, rig.rate, (), kept)
-                yield entry, record(bearing, rpm / 60, rig, rng)[None]
+                entry = Entry(f"{unit}-load{load}", fault, unit, kept={"load": str(load)})
+                signal = record(bearing, rpm / 60, rig, rng)[None].astype(np.float32)
+                yield Recording(entry, signal, rig.rate, rpm, ORDERS)
 
 
 def record(bearing: Bearing, shaft_hz: float, rig: Rig, rng: np.random.Generator) -> Signal:

@@ -30,19 +30,19 @@ def locate_sources(recipe: Recipe, files: Sequence[str], source: Path | None) ->
                 f"There is no folder {folder}. Name the sources' folder with --source."
             )
         place = str(folder)
-        found = {file: _find(folder / file) for file in files}
+        found = {file: find_file(folder / file) for file in files}
     present = {file: path for file, path in found.items() if path}
     if missing := [file for file in found if file not in present]:
         report = f"Missing from {place}: {listing(missing)}."
         if not present:
-            raise InputError(f"{report} Name the folder that has the sources with --source.")
+            raise InputError(f"{report} A recipe's sources may be named with --source.")
         if not recipe.allow_missing:
-            raise InputError(f"{report} Add them, or put 'allow_missing: true' in the recipe.")
+            raise InputError(f"{report} Add them, or put 'allow_missing: true' in a recipe.")
         log.warning("%s Left out, as the recipe allows.", report)
     return present
 
 
-def _find(path: Path) -> Path | None:
+def find_file(path: Path) -> Path | None:
     """The file, or the only one beside it whose name differs just in letter case."""
     if path.is_file():
         return path

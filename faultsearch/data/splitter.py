@@ -48,10 +48,13 @@ class Splitter:
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Splitter":
-        features = pd.DataFrame(dataset.inputs("features") + 0.0)  # -0.0 and 0.0 are twins
+        features, index = dataset.features(), dataset.index()
+        numbers = features.select_dtypes("number").columns
+        features[numbers] += 0.0  # -0.0 and 0.0 are twins
         twins = pd.factorize(pd.util.hash_pandas_object(features, index=False))[0]
-        windows = dataset.manifest.windows
-        return cls(dataset.index(), twins, windows.samples if windows else 1)
+        if windows := dataset.manifest.windows:
+            return cls(_with_copies_joined(index, twins), twins, windows.samples)
+        return cls(index, twins)
 
     def split(self, spec: SplitSpec, at_random: bool = False) -> Split:
         """`at_random` deals rows whatever they share, as most papers do."""
@@ -68,7 +71,10 @@ class Splitter:
                 return rows
             return self._without_twins(rows[~self._overlap(rows, held_out)], held_out)
 
-        if spec.hold_out:
+        if len(test := np.flatnonzero(self.index.get("is_test", []))):
+            if spec.hold_out:
+                raise InputError("The data comes with a test set, so there is none to hold out.")
+        elif spec.hold_out:
             test = self._matching(spec.hold_out)
         else:
             test = cut(everything, [1 - spec.test, spec.test])[1]
@@ -82,8 +88,10 @@ class Splitter:
         folds = [
             Fold(apart(rest, validation), validation) for validation in held if len(validation)
         ]
-        for fold in folds:
-            self._require_every_class(fold.train)
+        whole = [f for f in folds if len(np.unique(self.labels[f.train])) == len(self.classes)]
+        if folds and not whole:
+            self._require_every_class(folds[0].train)
+        folds = whole
         if not len(test) or not folds:
             raise InputError("There are too few rows to set any aside for validation and testing.")
         return Split(len(everything), test, folds)
@@ -186,7 +194,7 @@ class Splitter:
         before, after = (
             np.bincount(self.labels[r], minlength=len(self.classes)) for r in (rows, kept)
         )
-        return kept if (2 * after >= before).all() else rows
+        return kept if self.window > 1 or (2 * after >= before).all() else rows
 
     def copies_in_training(self, split: Split) -> int:
         """How many test rows have an exact copy among those that were learned from."""
@@ -204,7 +212,9 @@ class Splitter:
 
     def _matching(self, wanted: dict[str, str]) -> Ints:
         filled = self.index.dropna(axis=1, how="all").columns
-        offered = {c.removeprefix(KEPT): c for c in filled if c not in ("label", "position")}
+        offered = {
+            c.removeprefix(KEPT): c for c in filled if c not in ("label", "position", "is_test")
+        }
         matches = np.ones(len(self.index), bool)
         for name, value in wanted.items():
             if name.casefold() not in offered:
@@ -220,8 +230,22 @@ class Splitter:
         return np.flatnonzero(matches)
 
     def _require_every_class(self, rows: Ints) -> None:
-        if len(absent := np.setdiff1d(self.labels, self.labels[rows])):
+        if len(absent := np.setdiff1d(range(len(self.classes)), self.labels[rows])):
             raise InputError(
                 f"The split leaves nothing to train on for {listing(self.classes[absent])}. "
-                "Give more data for each, hold out less, or set 'split.folds' to 1."
+                "Each class needs rows outside the test set: give more, or hold out less."
             )
+
+
+def _with_copies_joined(index: pd.DataFrame, twins: Ints) -> pd.DataFrame:
+    """Copies of a recording count as one recording, and their units as one unit."""
+    content = pd.Series(twins).groupby(index["recording"]).transform(lambda rows: hash(tuple(rows)))
+    own = index.groupby([content, "is_test"])
+    recording = own["recording"].transform("first")
+    if recording.equals(index["recording"]):
+        return index
+    unit, joined = index["unit"], own["unit"].transform("min")
+    while not joined.equals(unit):
+        unit = joined.groupby(unit).transform("min") if unit.notna().any() else joined
+        joined = unit.groupby([content, index["is_test"]]).transform("min")
+    return index.assign(recording=recording, unit=unit)

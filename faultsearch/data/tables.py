@@ -1,56 +1,63 @@
 """Turns a table with a row per sample into a dataset's rows."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from faultsearch.data.dataset import FEATURE, KEPT
+from faultsearch.data.dataset import FEATURE, KEPT, Finding
 from faultsearch.data.readers import read_table
 from faultsearch.data.readers.sheet import Sheet
+from faultsearch.data.roles import NOT_A_FEATURE, Roles, assign_roles
+from faultsearch.data.times import moments
 from faultsearch.errors import InputError
 from faultsearch.specs.recipe import Table
 
-NOT_A_FEATURE = "If the column is no feature, list it under the recipe's 'drop' or 'keep'."
+MOST_CLASSES = 1000
+SUMMARY_ROW = r"(?i)(grand |sub)?(total|sum|summe|gesamt|average|mean)s?:?"
 
 
-def table_rows(path: Path, spec: Table) -> pa.Table:
-    sheet = read_table(path, spec.label, spec.decimal)
-    roles = {"label": spec.label, "unit": spec.unit, "recording": spec.recording}
-    named = [*roles.values(), spec.order, *spec.keep, *spec.drop]
-    set_aside = {sheet.find(name) for name in named if name}
-    features = [column for column in sheet.columns if column not in set_aside]
-    if not features:
-        raise InputError(f"{path} has no column left to learn from.")
+def table_rows(paths: Sequence[Path], spec: Table) -> tuple[pa.Table, list[Finding]]:
+    """A second file is the test set. It has no say in what the columns are."""
+    sheets = [read_table(path, [spec.label], spec.decimal) for path in paths]
+    roles = assign_roles(sheets[0], spec)
+    parts = [_rows(sheet, roles, is_test=bool(place)) for place, sheet in enumerate(sheets)]
+    rows = pa.concat_tables(parts, promote_options="default")
+    positions: object = [None] * len(rows)
+    if roles.order:
+        times = np.concatenate([moments(sheet, roles.order) for sheet in sheets])
+        positions = np.unique(times, return_inverse=True)[1]
+    elif spec.in_time_order:
+        positions = np.arange(len(rows))
+    return rows.append_column("position", pa.array(positions, pa.int64())), roles.findings
 
+
+def _rows(sheet: Sheet, roles: Roles, is_test: bool) -> pa.Table:
     def text(values: "pd.Series[str] | None") -> pa.Array:
-        return (
-            pa.nulls(len(sheet), pa.string()) if values is None else pa.array(values, pa.string())
-        )
+        return pa.array([None] * len(sheet) if values is None else values, pa.string())
 
+    _refuse_a_summary_row(sheet, roles.label)
+    named = {"label": roles.label, "unit": roles.unit, "recording": roles.recording}
+    if (classes := sheet.text(roles.label).nunique()) > min(MOST_CLASSES, max(20, len(sheet) / 2)):
+        raise InputError(
+            f"{sheet.path}: '{roles.label}' has {classes} values in {len(sheet)} rows, which are "
+            f"too many for classes (at most {MOST_CLASSES}). Is it the right --label?"
+        )
+    kept = [name for name in [*roles.kept, roles.unit, roles.recording] if name and name in sheet]
     return pa.table(
-        {role: text(sheet.names(name) if name else None) for role, name in roles.items()}
-        | {
-            KEPT + name.casefold(): text(sheet.text(name))
-            for name in [*spec.keep, spec.unit, spec.recording]
-            if name
-        }
-        | {"position": pa.array(_positions(sheet, spec), pa.int64())}
-        | {FEATURE + name: sheet.numbers(name, NOT_A_FEATURE) for name in features}
+        {role: text(sheet.names(name) if name else None) for role, name in named.items()}
+        | {KEPT + name.casefold(): text(sheet.text(name)) for name in kept}
+        | {"is_test": np.full(len(sheet), is_test)}
+        | {FEATURE + name: sheet.numbers(name, NOT_A_FEATURE) for name in roles.numbers}
+        | {FEATURE + name: text(sheet.text(name)) for name in roles.texts}
     )
 
 
-def _positions(sheet: Sheet, spec: Table) -> NDArray[np.intp] | list[None]:
-    """Each row's rank in time, where that is known."""
-    if spec.order is None:
-        return np.arange(len(sheet)) if spec.in_time_order else [None] * len(sheet)
-    text = sheet.text(spec.order)
-    times = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
-    if times.isna().any():
-        advice = "The order must be given in numbers, or in dates such as 2024-03-31 14:05."
-        numbers = sheet.numbers(spec.order, advice)
-        sheet.refuse(np.isnan(numbers), spec.order, advice)
-        return np.unique(numbers, return_inverse=True)[1]
-    return pd.factorize(times, sort=True)[0]
+def _refuse_a_summary_row(sheet: Sheet, label: str) -> None:
+    for name in (label, sheet.columns[0]):
+        cells = sheet.text(name)
+        if (summaries := cells.str.fullmatch(SUMMARY_ROW)).iloc[-1]:
+            alone = ~cells.duplicated(keep=False)
+            sheet.refuse(summaries & alone, name, "Delete the row, if it sums up the others.")

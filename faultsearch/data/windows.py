@@ -1,63 +1,107 @@
-"""Turns one recording into rows: resampled to one rate, cut into windows, and described."""
+"""Turns a recording into rows: resampled to one rate, cut into windows, and described."""
 
-from fractions import Fraction
+import math
+from collections.abc import Sequence
+from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import soxr
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from faultsearch.data.catalog import Entry
-from faultsearch.data.dataset import FEATURE, KEPT
+from faultsearch.data.catalog import ORDERS
+from faultsearch.data.dataset import FEATURE, KEPT, Windowing
+from faultsearch.data.recordings import Recording, Signal
 from faultsearch.errors import InputError
 from faultsearch.features import window_features
-from faultsearch.specs.recipe import Windowed
+from faultsearch.specs.recipe import LONGEST_WINDOW, SHORTEST_WINDOW
 
-Signal = NDArray[np.float64]
 MOST_UPSAMPLING, MOST_DOWNSAMPLING = 16, 1000
 SAMPLES_DESCRIBED_AT_ONCE = 1 << 18
+# Above this share of its band a recorder's own filter shows, and with it the recorder's rate.
+FLAT_SHARE_OF_A_BAND = 0.8
+USUAL_SECONDS, FEWEST_WINDOWS_OF_A_CLASS = 0.5, 16
+
+
+class Extent(NamedTuple):
+    label: str | None
+    rate: float
+    seconds: float
+
+
+def common_rate(extents: Sequence[Extent]) -> float:
+    """Mixed rates all go under the lowest, so that each recording passes the same filter."""
+    lowest, highest = min(each.rate for each in extents), max(each.rate for each in extents)
+    if highest < 1.001 * lowest:
+        return median(each.rate for each in extents)
+    return float(f"{FLAT_SHARE_OF_A_BAND * lowest:.4g}")
+
+
+def usual_window(extents: Sequence[Extent], rate: float) -> int:
+    """A power of two that each recording holds, stubs aside, and each class several times."""
+    typical = median(each.seconds for each in extents)
+    shortest = min(each.seconds for each in extents if each.seconds >= typical / 8)
+    of_a_class = min(
+        sum(each.seconds for each in extents if each.label == label)
+        for label in {each.label for each in extents}
+    )
+    samples = rate * min(USUAL_SECONDS, shortest, of_a_class / FEWEST_WINDOWS_OF_A_CLASS)
+    return min(1 << int(math.log2(max(samples + 1e-6, SHORTEST_WINDOW))), LONGEST_WINDOW)
 
 
 def resample(signal: Signal, rate: float, new_rate: float) -> Signal:
-    if rate == new_rate:
+    if math.isclose(rate, new_rate, rel_tol=1e-3):
         return signal
-    from scipy.signal import resample_poly  # a second to import, and often not needed
-
-    ratio = Fraction(new_rate / rate).limit_denominator(10 * MOST_DOWNSAMPLING)
-    return resample_poly(signal, ratio.numerator, ratio.denominator, axis=-1, padtype="mean")
+    mean = signal.mean(axis=1, keepdims=True)  # the filter takes all beyond the ends to be zero
+    return soxr.resample((signal - mean).T, rate, new_rate).T + mean
 
 
-def cut_recording(entry: Entry, signal: Signal, spec: Windowed) -> pa.Table:
-    """A row per window of a (channels, samples) signal. `position` is its first sample."""
-    _check(entry, signal, spec)
-    signal = resample(signal, entry.rate, spec.rate).astype(np.float32)
-    windows = sliding_window_view(signal, spec.window, axis=-1)[:, :: spec.hop].swapaxes(0, 1)
-    count = len(windows)
+def cut(recording: Recording, spec: Windowing) -> tuple[Signal, NDArray[np.int64]]:
+    """Windows as (windows, channels, samples), and the first sample of each.
+
+    For a model of one channel, each channel of a recording gives windows of its own.
+    """
+    name, channels = recording.entry.file, len(recording.signal)
+    if spec.channels not in (1, channels):
+        raise InputError(
+            f"{name} gives {channels} of the {spec.channels} channels that the model takes. "
+            "Name them with --channel, or in a catalog's 'channels' column."
+        )
+    if not 1 / MOST_UPSAMPLING <= recording.rate / spec.rate <= MOST_DOWNSAMPLING:
+        raise InputError(
+            f"{name}: its rate of {recording.rate:g} Hz is too far from the {spec.rate:g} Hz that "
+            "windows are cut at. Are all rates in hertz, and written as 12000?"
+        )
+    signal = resample(recording.signal, recording.rate, spec.rate)
+    if signal.shape[1] < spec.samples:
+        raise InputError(
+            f"{name} lasts {recording.seconds:.3g} s, less than one window of "
+            f"{spec.samples / spec.rate:.3g} s. Leave it out, or train with a shorter --window."
+        )
+    windows = sliding_window_view(signal, spec.samples, axis=-1)[:, :: spec.hop].swapaxes(0, 1)
+    starts = np.repeat(np.arange(len(windows)) * spec.hop, channels // spec.channels)
+    return windows.reshape(-1, spec.channels, spec.samples), starts
+
+
+def describe(windows: Signal, rate: float) -> dict[str, Signal]:
     step = max(1, SAMPLES_DESCRIBED_AT_ONCE // windows[0].size)
-    parts = [window_features(windows[at : at + step], spec.rate) for at in range(0, count, step)]
+    parts = [window_features(windows[at : at + step], rate) for at in range(0, len(windows), step)]
+    return {name: np.concatenate([part[name] for part in parts], dtype=float) for name in parts[0]}
+
+
+def recording_rows(recording: Recording, spec: Windowing) -> pa.Table:
+    windows, starts = cut(recording, spec)
+    entry = recording.entry
+    numbers = {"rate": recording.rate, "rpm": recording.rpm}
+    numbers |= zip(ORDERS, recording.bearing or (), strict=False)
+    kept = entry.kept | {name: f"{value:.10g}" for name, value in numbers.items() if value}
     about = {"label": entry.label, "unit": entry.unit, "recording": entry.file}
-    about |= {KEPT + name: value for name, value in entry.kept.items()}
+    about |= {KEPT + name: value for name, value in kept.items()}
     return pa.table(
-        {name: pa.repeat(pa.scalar(value, pa.string()), count) for name, value in about.items()}
-        | {"position": np.arange(count) * spec.hop}
-        | {FEATURE + name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        {name: pa.repeat(pa.scalar(each, pa.string()), len(starts)) for name, each in about.items()}
+        | {"position": starts, "is_test": np.full(len(starts), entry.is_test)}
+        | {FEATURE + name: values for name, values in describe(windows, spec.rate).items()}
         | {"signal": pa.FixedSizeListArray.from_arrays(windows.ravel(), windows[0].size)}
     )
-
-
-def _check(entry: Entry, signal: Signal, spec: Windowed) -> None:
-    if not 1 / MOST_UPSAMPLING <= entry.rate / spec.rate <= MOST_DOWNSAMPLING:
-        raise InputError(
-            f"{entry.file}: its rate of {entry.rate:g} Hz is too far from the recipe's "
-            f"{spec.rate:g} Hz. Are both in hertz, and written as 12000?"
-        )
-    seconds, window_seconds = signal.shape[1] / entry.rate, spec.window / spec.rate
-    if seconds < window_seconds:
-        raise InputError(
-            f"{entry.file} lasts {seconds:.3g} s, less than one window of {window_seconds:.3g} s. "
-            "Shorten the recipe's 'window', or leave the file out."
-        )
-    if not np.isfinite(signal).all():
-        raise InputError(f"{entry.file} has samples that are not finite. Mend it or leave it out.")
-    if (np.ptp(signal, axis=1) == 0).any():
-        raise InputError(f"{entry.file} has a flat signal. Choose another channel or leave it out.")

@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import inspect
+import math
 import platform
 import sys
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from importlib.metadata import version
 from pkgutil import resolve_name
 from typing import Any
 
+from faultsearch.data.audit import audit
 from faultsearch.data.dataset import Dataset
 from faultsearch.data.splits import SPLIT, Split
 from faultsearch.data.splitter import Splitter
@@ -28,6 +30,7 @@ FREE_TO_CHANGE = {
     "dataset",
     "trials",
     "generations",
+    "time",
     "workers",
     "gpus_per_trial",
     "trial_timeout",
@@ -47,14 +50,12 @@ def claim_run(folder: Folder, job: Job, dataset: Dataset) -> tuple[Job, RunManif
         # The default follows the budget, and must not move when that is extended.
         job = job.model_copy(update={"population": manifest.job["population"]})
     population, budget = job.sizes()
-    settled = {"population": population, "trials": budget.trials, "dataset": dataset.folder.url}
+    trials = None if budget.trials == math.inf else budget.trials
+    settled = {"population": population, "trials": trials, "dataset": dataset.folder.url}
     job = job.model_copy(update=settled)
 
     if manifest is None:
-        # A second driver that starts at the same moment may have claimed it since.
-        leads_to_dataset = dataset.folder.url.removeprefix(f"{folder}/").partition("/")[0]
-        if set(folder.names()) - {leads_to_dataset} and folder.read(MANIFEST) is None:
-            raise InputError(f"{folder} holds other files and is not a run. Give another --out.")
+        require_room(folder, dataset.folder.url.removeprefix(f"{folder}/").partition("/")[0])
         manifest, split = _describe(job, dataset)
         if folder.create(MANIFEST, manifest.to_bytes()):
             folder.write(SPLIT, split.to_parquet())
@@ -68,12 +69,21 @@ def claim_run(folder: Folder, job: Job, dataset: Dataset) -> tuple[Job, RunManif
     return job, manifest, Split.from_parquet(stored)
 
 
+def require_room(folder: Folder, ours: str) -> None:
+    """The folder must be a run, or hold nothing but `ours`."""
+    # In this order, since a second driver may be claiming it at this moment.
+    if set(folder.names()) - {ours} and folder.read(MANIFEST) is None:
+        raise InputError(f"{folder} holds other files and is not a run. Give another --out.")
+    read_manifest(folder, RunManifest)
+
+
 def refuse_smaller_budget(folder: Folder, earlier: Budget, job: Job) -> None:
     unit = "generations" if earlier.trials is None else "trials"
-    was, now = getattr(earlier, unit), getattr(job, unit)
+    was, now = getattr(earlier, unit), getattr(job.sizes()[1], unit)
     if now is None or now < was:
+        size = "unbounded" if was == math.inf else was
         raise InputError(
-            f"The run at {folder} has a budget of {was} {unit}, and '{unit}' can only grow. "
+            f"The run at {folder} has a budget of {size} {unit}, and '{unit}' can only grow. "
             + NEW_RUN
         )
 
@@ -89,7 +99,10 @@ def _describe(job: Job, dataset: Dataset) -> tuple[RunManifest, Split]:
         level += f", though {copies} test rows have an exact copy in training"
     if job.protocol == "paper":
         level += ", under the paper's protocol, which lets related rows into training"
+    columns, findings = audit(dataset, splitter, split, at_random=job.protocol == "paper")
     manifest = RunManifest(
+        columns=columns,
+        audit=findings,
         libraries=library_versions(),
         dataset=DatasetFacts(**dataset.manifest.model_dump(include=set(DatasetFacts.model_fields))),
         split=SplitFacts(
@@ -117,10 +130,12 @@ def _own_code(job: Job) -> dict[str, str]:
 
 def _refuse_changes(folder: Folder, manifest: RunManifest, job: Job, dataset: Dataset) -> None:
     if dataset.manifest.fingerprint != manifest.dataset.fingerprint:
-        raise InputError(
-            f"'dataset' differs from that of the run at {folder}: its recipe or its source files "
-            f"have changed. {NEW_RUN}"
+        changes = _differences(manifest.dataset.recipe, dataset.manifest.recipe)
+        cause = next(
+            (f"its '{field}' is {now}, and was {was}" for field, was, now in changes),
+            "its source files have changed",
         )
+        raise InputError(f"'dataset' differs from that of the run at {folder}: {cause}. {NEW_RUN}")
     for name, digest in _own_code(job).items():
         if manifest.code.get(name, digest) != digest:
             raise InputError(

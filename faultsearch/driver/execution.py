@@ -4,17 +4,17 @@ import logging
 import os
 import socket
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
-from pathlib import Path
 
 from faultsearch.data.dataset import Dataset
-from faultsearch.data.prepare import dataset_of
 from faultsearch.driver.claim import claim_run, library_versions, refuse_smaller_budget
 from faultsearch.driver.progress import Progress
 from faultsearch.driver.recorder import Recorder, write_tables
 from faultsearch.errors import FaultsearchError, InputError, listing
 from faultsearch.models import load_model
 from faultsearch.results.manifest import RunManifest
+from faultsearch.search.clock import Clock
 from faultsearch.search.history import History
 from faultsearch.search.journal import Journal
 from faultsearch.search.plan import Plan
@@ -29,40 +29,31 @@ log = logging.getLogger(__name__)
 WORKER_MODULES = ("faultsearch.tune.trainable", "faultsearch.training.worker")
 
 
-def execute(job: Job, source: Path | None, store: Folder, folder: Folder, quiet: bool) -> None:
+def execute(job: Job, get_dataset: Callable[[], Dataset], folder: Folder, quiet: bool) -> None:
+    started = time.time()
     with nursery(WORKER_MODULES, job.training.threads) as nursery_socket:
-        _execute(job, source, store, folder, quiet, nursery_socket)
+        for model in job.models:
+            load_model(model.name)  # a mistyped name should not wait for a download
+        _refuse_a_passing_folder(folder)
+        dataset = get_dataset()
+        set_up_models(job, dataset.manifest)  # nor should a job that cannot run claim a folder
+        job, manifest, split = claim_run(folder, job, dataset)
 
+        journal = Journal(folder)
+        journal.check_whole()
+        history = History(journal.records)
+        if history.budgets:
+            refuse_smaller_budget(folder, history.budgets[-1], job)
+        setups = set_up_models(job, dataset.manifest, manifest.columns)
+        plan = Plan(job, setups, split, history, Clock.of(job.time, started, history))
+        _announce(folder, manifest, dataset, history)
 
-def _execute(
-    job: Job,
-    source: Path | None,
-    store: Folder,
-    folder: Folder,
-    quiet: bool,
-    nursery_socket: str | None,
-) -> None:
-    for model in job.models:
-        load_model(model.name)  # a mistyped name should not wait for a download
-    _refuse_a_passing_folder(folder)
-    dataset = dataset_of(job, source, store)
-    setups = set_up_models(job, dataset.manifest)
-    job, manifest, split = claim_run(folder, job, dataset)
-
-    journal = Journal(folder)
-    journal.check_whole()
-    history = History(journal.records)
-    if history.budgets:
-        refuse_smaller_budget(folder, history.budgets[-1], job)
-    plan = Plan(job, setups, split, history)
-    _announce(folder, manifest, dataset, history)
-
-    if not plan.width and history.end and history.end.state == "finished":
-        write_tables(folder, manifest, journal)
-        return
-    journal.append([_started(job, plan)])
-    folder.write("job.yaml", to_yaml(job))
-    _drive(job, plan, folder, Recorder(folder, manifest, journal), quiet, nursery_socket)
+        if not plan.width and history.end and history.end.state == "finished":
+            write_tables(folder, manifest, journal)
+            return
+        journal.append([_started(job, plan, started)])
+        folder.write("job.yaml", to_yaml(job))
+        _drive(job, plan, folder, Recorder(folder, manifest, journal), quiet, nursery_socket)
 
 
 def _refuse_a_passing_folder(folder: Folder) -> None:
@@ -84,6 +75,10 @@ def _announce(folder: Folder, manifest: RunManifest, dataset: Dataset, history: 
         split.test_rows,
         split.level,
     )
+    for finding in manifest.audit:
+        log.info("Audit, %s: %s %s", finding.check, finding.found, finding.action)
+    if not manifest.audit:
+        log.info("Audit: no leak found.")
     if untested := [name for name in facts.classes if name not in split.levels]:
         log.warning("No test rows for %s, so the scores leave these out.", listing(untested))
     done = sum(map(len, history.trials.values()))
@@ -92,9 +87,9 @@ def _announce(folder: Folder, manifest: RunManifest, dataset: Dataset, history: 
     )
 
 
-def _started(job: Job, plan: Plan) -> Started:
+def _started(job: Job, plan: Plan, started: float) -> Started:
     return Started(
-        time=time.time(),
+        time=started,
         driver=f"{socket.gethostname()}:{os.getpid()}",
         trials=job.trials,
         generations=job.generations,
@@ -115,10 +110,7 @@ def _drive(
         # The journal is closed first: after SIGTERM there may be no time left to leave Ray.
         try:
             if plan.width:
-                from faultsearch.tune import connect  # a run that is finished needs no Ray
-
-                embedded = cluster.enter_context(connect(nursery_socket=nursery_socket))
-                _run_on_ray(job, plan, folder, recorder, quiet, embedded)
+                _run_on_ray(job, plan, folder, recorder, quiet, cluster, nursery_socket)
             if failure := plan.failure():
                 raise FaultsearchError(failure)
         except Exception as error:
@@ -132,12 +124,20 @@ def _drive(
 
 
 def _run_on_ray(
-    job: Job, plan: Plan, folder: Folder, recorder: Recorder, quiet: bool, embedded: bool
+    job: Job,
+    plan: Plan,
+    folder: Folder,
+    recorder: Recorder,
+    quiet: bool,
+    cluster: ExitStack,
+    nursery_socket: str | None,
 ) -> None:
+    from faultsearch.tune import connect  # a run that is finished needs no Ray
     from faultsearch.tune.experiment import run_experiment
     from faultsearch.tune.trainable import Assignment
 
     assignment = Assignment(job, folder.url)
+    embedded = cluster.enter_context(connect(nursery_socket=nursery_socket))
     with Progress(plan, job.training.final_epochs / job.training.epochs, quiet) as progress:
         plan.listeners += [recorder.record, progress.note]
 

@@ -16,6 +16,7 @@ from rich.text import Text
 from faultsearch.search.plan import Plan
 from faultsearch.search.records import Trial
 from faultsearch.search.search import best_of
+from faultsearch.specs.job import MOST_TRIALS
 
 SECONDS_BETWEEN_LINES = 10
 SECONDS_BETWEEN_FRAMES = 0.25
@@ -77,14 +78,16 @@ class Progress:
     def _line(self) -> str:
         plan, planned = self._plan, self._plan.planned
         done = sum(len(search.trials) for search in plan.searches.values())
+        total = sum(planned.values())
         parts = [
-            f"{done}/{sum(planned.values())} trials",
+            f"{done}/{total} trials" if total < MOST_TRIALS else f"{done} trials",
             f"{len(plan.finals)}/{len(planned)} final fits",
         ]
         if self._best:
             parts.append(f"best loss {self._best.outcome.loss:.4g} ({self._best.search.model})")
         parts.append(f"{_clock(time.monotonic() - self._started)} gone")
         if plan.width and (left := self._seconds_left()) is not None:
+            left = max(0, min(left, plan.clock.fits_end - time.time()))
             parts.append(f"about {_clock(left)} left")
         return ", ".join(parts)
 

@@ -24,7 +24,7 @@ class CnnBilstm(Network):
     def __init__(self, params: Params, shape: Shape) -> None:
         super().__init__(params, shape)
         self.convolution = CausalConvolution(shape.channels, params["filters"])
-        self.lstm = LastLstm(params["filters"], params["units"], bidirectional=True)
+        self.lstm = LastLstm(params["filters"], params["units"], shape, bidirectional=True)
         self.dropout = Dropout(params["dropout"])
         self.head = nn.Linear(2 * params["units"], shape.classes)
 

@@ -1,10 +1,10 @@
 """A random forest, kept as plain arrays so that loading it unpickles nothing."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from faultsearch.models.model import Array, Estimator
+from faultsearch.models.model import ONNX_IR, ONNX_OPSETS, Array, Estimator
 from faultsearch.optimizers.space import Choice, Int
 
 
@@ -46,6 +46,50 @@ class Forest(Estimator):
         for root in self.learned["roots"]:
             votes += self.learned["shares"][self._leaves(rows, root)]
         return votes / votes.sum(axis=1, keepdims=True)
+
+    def to_onnx(self) -> bytes:
+        from onnx import TensorProto, helper
+
+        roots, feature, threshold = (self.learned[n] for n in ("roots", "feature", "threshold"))
+        tree = np.searchsorted(roots, np.arange(len(feature)), side="right") - 1
+        node, is_leaf = np.arange(len(feature)) - roots[tree], feature < 0
+        # Rounded down, so that every float32 goes the way that it went.
+        rounded = threshold.astype(np.float32)
+        rounded = np.where(rounded > threshold, np.nextafter(rounded, np.float32(-np.inf)), rounded)
+        leaves, classes = np.nonzero(self.learned["shares"] * is_leaf[:, None])
+        arrays: dict[str, Any] = {
+            "nodes_treeids": tree,
+            "nodes_nodeids": node,
+            "nodes_featureids": feature.clip(0),
+            "nodes_values": rounded,
+            "nodes_modes": np.where(is_leaf, "LEAF", "BRANCH_LEQ"),
+            "nodes_truenodeids": self.learned["children"][0].clip(0),
+            "nodes_falsenodeids": self.learned["children"][1].clip(0),
+            "target_treeids": tree[leaves],
+            "target_nodeids": node[leaves],
+            "target_ids": classes,
+            "target_weights": self.learned["shares"][leaves, classes] / (len(roots) + 1),
+            "base_values": self.learned["prior"] / (len(roots) + 1),
+        }
+        trees = helper.make_node(
+            "TreeEnsembleRegressor",
+            ["rows"],
+            ["probabilities"],
+            domain="ai.onnx.ml",
+            n_targets=self.shape.classes,
+            **{name: values.tolist() for name, values in arrays.items()},
+        )
+        ends = (
+            [helper.make_tensor_value_info(n, TensorProto.FLOAT, None)]
+            for n in ("x", "probabilities")
+        )
+        graph = helper.make_graph(
+            [helper.make_node("Flatten", ["x"], ["rows"]), trees], "forest", *ends
+        )
+        opsets = [helper.make_opsetid(*each) for each in ONNX_OPSETS.items()]
+        return helper.make_model(
+            graph, opset_imports=opsets, ir_version=ONNX_IR
+        ).SerializeToString()
 
     def _leaves(self, rows: Array, root: int) -> Array:
         feature, threshold = self.learned["feature"], self.learned["threshold"]

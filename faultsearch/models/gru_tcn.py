@@ -24,7 +24,7 @@ class GruTcn(Network):
     def __init__(self, params: Params, shape: Shape) -> None:
         super().__init__(params, shape)
         self.convolution = CausalConvolution(shape.channels, params["filters"])
-        self.gru = LastGru(params["filters"], params["units"])
+        self.gru = LastGru(params["filters"], params["units"], shape)
         self.dropout = Dropout(params["dropout"])
         self.head = nn.Linear(params["units"], shape.classes)
 

@@ -18,7 +18,7 @@ class Lstm(Network):
 
     def __init__(self, params: Params, shape: Shape) -> None:
         super().__init__(params, shape)
-        self.lstm = LastLstm(shape.channels, params["units"])
+        self.lstm = LastLstm(shape.channels, params["units"], shape)
         self.dropout = Dropout(params["dropout"])
         self.head = nn.Linear(params["units"], shape.classes)
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 from numpy.typing import NDArray
 
+from faultsearch.errors import InputError
 from faultsearch.optimizers.space import Dimension, Params
 
 if TYPE_CHECKING:
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 Input = Literal["features", "signal"]
 Array = NDArray[Any]
 Weights = dict[str, Array]
+ROWS_AT_ONCE = 1024
+ONNX_IR, ONNX_OPSETS = 8, {"": 17, "ai.onnx.ml": 3}
 
 
 class Shape(NamedTuple):
@@ -30,6 +33,8 @@ class Model(ABC):
     space: ClassVar[Mapping[str, Dimension]]
     untuned: ClassVar[Params] = {}
     inputs: ClassVar[tuple[Input, ...]] = ("features", "signal")
+    # If not, its probabilities are weighted when its loss is taken, to compare with other models'.
+    uses_class_weights: ClassVar[bool] = True
     # What trains several small candidates as one, if anything does.
     stack: ClassVar["type[Stack] | None"] = None
 
@@ -55,13 +60,15 @@ class Model(ABC):
     def with_weights(self, weights: Weights) -> Self:
         """Takes back what `weights` gave."""
 
+    def to_onnx(self) -> bytes:
+        """A graph from `x`, as `probabilities` takes it, to the probabilities in float32."""
+        raise InputError(f"{type(self).__name__} has no 'to_onnx' method, which export needs.")
+
 
 class Estimator(Model):
     """A model without epochs. It keeps what it learns in `learned`."""
 
     learned: Weights
-    # If not, its probabilities are weighted when its loss is taken, to compare with other models'.
-    uses_class_weights: ClassVar[bool] = True
 
     @abstractmethod
     def fit(self, x: Array, y: Array, class_weights: Array, seed: int) -> None:

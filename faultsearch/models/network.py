@@ -1,16 +1,18 @@
 """The base of models that are trained by gradient descent."""
 
+import io
+import warnings
 from typing import ClassVar, Self
 
 import torch
 from torch import nn
 
-from faultsearch.models.model import Array, Model, Weights
+from faultsearch.errors import InputError
+from faultsearch.models.model import ONNX_OPSETS, ROWS_AT_ONCE, Array, Model, Weights
 from faultsearch.optimizers.space import Float
 
 DROPOUT = Float(0.0, 0.5)
 LEARNING_RATE = Float(1e-5, 1e-2, log=True)
-ROWS_AT_ONCE = 1024
 
 
 class Network(Model, nn.Module):
@@ -38,3 +40,20 @@ class Network(Model, nn.Module):
     def with_weights(self, weights: Weights) -> Self:
         self.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
         return self
+
+    def to_onnx(self) -> bytes:
+        buffer, rows = io.BytesIO(), torch.zeros(2, self.shape.steps, self.shape.channels)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                torch.onnx.export(
+                    nn.Sequential(self, nn.Softmax(1)).eval(),
+                    (rows,),
+                    buffer,  # type: ignore[arg-type]
+                    input_names=["x"],
+                    dynamic_axes={"x": {0: "rows"}},
+                    opset_version=ONNX_OPSETS[""],
+                    dynamo=False,  # the newer exporter takes seconds to import
+                )
+        except RuntimeError as error:
+            raise InputError(f"{type(self).__name__} has no ONNX form: {error}") from None
+        return buffer.getvalue()

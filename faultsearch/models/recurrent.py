@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from faultsearch.models.model import Shape
+
 _sigmoid_backward = torch.ops.aten.sigmoid_backward.grad_input
 _tanh_backward = torch.ops.aten.tanh_backward.grad_input
 _ONE = torch.ones(())  # a Python number would be made into a tensor for each use
@@ -18,12 +20,28 @@ def recurrent_multiply_adds(gates: int, inputs: int, units: int) -> int:
     return gates * units * (inputs + units)
 
 
+@torch.no_grad()
+def _initialise(layer: nn.LSTM | nn.GRU, shape: Shape) -> None:
+    """Torch's own weights pass a row's features on so faintly that the first epochs go to waste.
+
+    A raw signal is better off with them, and with forget gates that start open.
+    """
+    units = layer.hidden_size
+    for of_input, of_state, bias, _ in layer.all_weights:
+        if shape.channels > 1:
+            bias[units : 2 * units] += 1
+        else:
+            for weight in (of_input, of_state):
+                nn.init.kaiming_uniform_(weight, nonlinearity="linear")
+
+
 class LastLstm(nn.Module):
     """From (rows, steps, inputs) to the last state of each direction, side by side."""
 
-    def __init__(self, inputs: int, units: int, bidirectional: bool = False) -> None:
+    def __init__(self, inputs: int, units: int, shape: Shape, bidirectional: bool = False) -> None:
         super().__init__()
         self.layer = nn.LSTM(inputs, units, batch_first=True, bidirectional=bidirectional)
+        _initialise(self.layer, shape)
 
     def forward(self, x: Tensor) -> Tensor:
         if x.is_cuda or not self.training:
@@ -40,9 +58,10 @@ class LastLstm(nn.Module):
 class LastGru(nn.Module):
     """From (rows, steps, inputs) to the last state."""
 
-    def __init__(self, inputs: int, units: int) -> None:
+    def __init__(self, inputs: int, units: int, shape: Shape) -> None:
         super().__init__()
         self.layer = nn.GRU(inputs, units, batch_first=True)
+        _initialise(self.layer, shape)
 
     def forward(self, x: Tensor) -> Tensor:
         if x.is_cuda or not self.training:

@@ -76,7 +76,7 @@ class TransformerLstm(Network):
             nn.Linear(params["ffn_units"], WIDTH),
         )
         self.feed_forward_norm = nn.LayerNorm(WIDTH)
-        self.lstm = LastLstm(WIDTH, params["units"])
+        self.lstm = LastLstm(WIDTH, params["units"], shape)
         self.head = nn.Sequential(
             nn.Linear(params["units"], DENSE_UNITS),
             nn.ReLU(),

@@ -24,7 +24,7 @@ def ship(job: Job, source: Path | None, store: Folder | None) -> dict[str, bytes
         load_model(model.name)
     recipe = load_recipe(job.recipe_path) if job.recipe_path else None
     files = _own_code(job)
-    if recipe and (recipe.rig or (recipe.url and source is None)):
+    if recipe and (recipe.rig or (recipe.url and source is None and not _has_local_test(recipe))):
         files |= _recipe_files(recipe)
         dataset = RECIPE_FILE
     else:
@@ -32,10 +32,16 @@ def ship(job: Job, source: Path | None, store: Folder | None) -> dict[str, bytes
     return files | {JOB_FILE: to_yaml(job.model_copy(update={"dataset": dataset}))}
 
 
+def _has_local_test(recipe: Recipe) -> bool:
+    return bool(recipe.recordings and recipe.recordings.test)
+
+
 def _recipe_files(recipe: Recipe) -> dict[str, bytes]:
     files, recordings = {}, recipe.recordings
-    if recordings:
-        read_catalog(recordings.catalog)  # its faults are better found here
+    if recordings and recordings.catalog:
+        read_catalog(
+            recordings.catalog, recordings.label, recordings.unit
+        )  # its faults are better found here
         name = f"catalog{recordings.catalog.suffix}"
         files[name] = recordings.catalog.read_bytes()
         recordings = recordings.model_copy(update={"catalog": Path(name)})

@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from faultsearch.data.columns import Columns
+from faultsearch.data.dataset import Finding
 from faultsearch.manifests import Manifest
 
 
@@ -13,6 +15,7 @@ class DatasetFacts(BaseModel):
     credit: str
     simulated: bool
     classes: list[str]
+    recipe: dict[str, Any]
 
 
 class SplitFacts(BaseModel):
@@ -28,5 +31,7 @@ class RunManifest(Manifest):
     libraries: dict[str, str]
     dataset: DatasetFacts
     split: SplitFacts
+    columns: Columns
+    audit: list[Finding]
     job: dict[str, Any]
     code: dict[str, str]

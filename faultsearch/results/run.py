@@ -1,20 +1,28 @@
 """Opens runs for reading, also while they are going on."""
 
+import logging
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import Any
 
 import pandas as pd
 
+from faultsearch.data.dataset import Dataset, place_in
+from faultsearch.data.options import Data, DataOptions, as_list
+from faultsearch.data.splits import SPLIT, Split
 from faultsearch.errors import InputError, suggest
 from faultsearch.manifests import MANIFEST, read_manifest
+from faultsearch.messages import messages
 from faultsearch.results.manifest import RunManifest
 from faultsearch.results.tables import TABLES, Tables
 from faultsearch.search.history import History
 from faultsearch.search.journal import Journal
-from faultsearch.storage import Folder, Location, open_folder
+from faultsearch.serving.bundle import Bundle
+from faultsearch.serving.evaluate import evaluate
+from faultsearch.serving.predict import predict
+from faultsearch.serving.samples import Samples, read_samples
+from faultsearch.storage import Folder, LocalFolder, Location, open_folder
 
-if TYPE_CHECKING:
-    from faultsearch.serving.bundle import Bundle
+log = logging.getLogger(__name__)
 
 
 class Run:
@@ -52,15 +60,81 @@ class Run:
             raise InputError(f"There is no table '{name}'. {suggest(name, TABLES)}")
         return TABLES[name](self._tables())
 
-    def bundle(self, row: int = 0) -> "Bundle":
+    def bundle(self, row: int = 0) -> Bundle:
         """The model in that row of the comparison: by default the chosen one."""
-        from faultsearch.serving.bundle import Bundle
-
         finals = self._tables().finals()
         if not 0 <= row < len(finals):
             raise InputError(f"{self.folder} has {len(finals)} finished models, so no row {row}.")
         file = finals[row][1].bundle
         return Bundle.from_bytes(self.folder.read(file) or b"", f"{self.folder}/{file}")
+
+    def predict(
+        self, data: Data, *, per: str = "recording", model: str | None = None, **options: Any
+    ) -> pd.DataFrame:
+        """A label and each class's probability, for each row of a table or each recording.
+
+        `model` names another than the chosen one. `options` are those of `fit` for reading data.
+        """
+        return pd.concat(
+            self.predict_in_parts(data, per=per, model=model, **options), ignore_index=True
+        )
+
+    def predict_in_parts(
+        self, data: Data, *, per: str = "recording", model: str | None = None, **options: Any
+    ) -> Iterator[pd.DataFrame]:
+        """`predict`, for data that need not fit in memory."""
+        with messages():
+            given, bundle = DataOptions.of(**options), self._bundle_of(model)
+            yield from predict(bundle.manifest, bundle.probabilities, data, given, per)
+
+    def evaluate(
+        self,
+        data: Data | None = None,
+        *,
+        snr: float | Sequence[float] = (),
+        model: str | None = None,
+        **options: Any,
+    ) -> pd.DataFrame:
+        """Scores on labelled data, or else on the test set: as it is, and at each `snr` in dB."""
+        with messages():
+            given, bundle = DataOptions.of(**options), self._bundle_of(model)
+            if data is not None:
+                samples = read_samples(bundle.manifest, data, given, labelled=True)
+                return evaluate(bundle, samples, as_list(snr))
+            return self._tables().with_level(evaluate(bundle, self._test_set(), as_list(snr)))
+
+    def export(self, out: Location, *, model: str | None = None) -> pd.DataFrame:
+        """Writes ONNX files and an example. Gives each file's size, latency and test accuracy."""
+        from faultsearch.serving.export import export  # imports onnx
+
+        if not isinstance(folder := open_folder(out), LocalFolder):
+            raise InputError("Export to a folder on this machine.")
+        with messages():
+            return self._tables().with_level(
+                export(self._bundle_of(model), folder, self._test_set())
+            )
+
+    def _bundle_of(self, model: str | None) -> Bundle:
+        names = [final.search.model for final, _ in self._tables().finals()]
+        if not names:
+            raise InputError(f"{self.folder} has no finished model yet. Resume the run.")
+        if model and model not in names:
+            raise InputError(f"{self.folder} has no model '{model}'. {suggest(model, names)}")
+        if not model and self.state != "finished":
+            log.warning("The run has not finished, so this is only its best model so far.")
+        return self.bundle(names.index(model) if model else 0)
+
+    def _test_set(self) -> Iterator[Samples]:
+        # A run that holds its own dataset may have been moved.
+        own = place_in(self.folder, self.manifest.dataset.name, self.manifest.dataset.fingerprint)
+        dataset = Dataset(own if own.read(MANIFEST) else open_folder(self.manifest.job["dataset"]))
+        test = Split.from_parquet(self.folder.read(SPLIT) or b"").test
+        labels = dataset.index()["label"].to_numpy()
+        if not dataset.manifest.windows:
+            yield Samples(dataset.features().iloc[test], labels[test])
+            return
+        for rows, windows in dataset.windows(test):
+            yield Samples(windows, labels[rows])
 
     def _tables(self) -> Tables:
         return Tables(self.folder, self.manifest, self.history)

@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from faultsearch.data.dataset import Finding
 from faultsearch.errors import InputError
+from faultsearch.models import BASELINE
 from faultsearch.results.manifest import RunManifest
 from faultsearch.search.history import History
-from faultsearch.search.records import Scored, SearchId, Trial
+from faultsearch.search.records import UNTUNED, Scored, SearchId, Trial
 from faultsearch.search.search import best_of
+from faultsearch.serving.metrics import ALARM_METRICS, HEADLINE_METRICS
 from faultsearch.storage import Folder, parquet_table
 
-HEADLINE_METRICS = ("accuracy", "macro_f1", "auroc")
 SEARCH_COLUMNS = {"model": "str", "optimizer": "str", "seed": "int64"}
 
 
@@ -64,14 +66,25 @@ class Tables:
         """A row per search and baseline. The first, by validation loss, is the chosen model."""
         rows = (
             (*final.search, len(self._of(final.search)), final.outcome.loss)
-            + tuple(scored.metrics[name] for name in HEADLINE_METRICS)
+            + tuple(scored.metrics[name] for name in self._headlines)
             + (self.manifest.split.test_rows, self.manifest.split.test_units or None)
             for final, scored in self.finals()
         )
-        scores = dict.fromkeys(("validation_loss", *HEADLINE_METRICS), "float64")
-        return self._with_level(
+        scores = dict.fromkeys(("validation_loss", *self._headlines), "float64")
+        return self.with_level(
             _frame(rows, trials="int64", **scores, test_rows="int64", test_units="Int64")
         )
+
+    def summary(self) -> pd.DataFrame:
+        """The comparison's scores over seeds: their mean and their standard deviation."""
+        groups = self.comparison().groupby(["model", "optimizer"], sort=False)
+        table = groups[self._headlines].agg(["mean", "std"])
+        table = table.set_axis(["_".join(pair) for pair in table.columns], axis=1)
+        return self.with_level(groups.size().to_frame("seeds").join(table).reset_index())
+
+    def audit(self) -> pd.DataFrame:
+        """What the leakage audit found before the search, and what it did."""
+        return audit_table(self.manifest.audit)
 
     def winners(self) -> pd.DataFrame:
         """The hyperparameters and the bundle behind each row of the comparison."""
@@ -84,7 +97,7 @@ class Tables:
         rows = (
             (*f.search, *metric) for f, scored in self.finals() for metric in scored.metrics.items()
         )
-        return self._with_level(_frame(rows, metric="str", value="float64"))
+        return self.with_level(_frame(rows, metric="str", value="float64"))
 
     def confusion(self) -> pd.DataFrame:
         """How many test rows of each label were given each prediction."""
@@ -116,7 +129,8 @@ class Tables:
     def predictions(self) -> pd.DataFrame:
         """Each winner's answer for each test row."""
         probabilities = {f"p_{name}": "float64" for name in self.manifest.dataset.classes}
-        empty = _frame((), row="int64", label="str", predicted="str", **probabilities)
+        about = {"row": "int64", "recording": "str", "position": "Int64", "label": "str"}
+        empty = _frame((), **about, predicted="str", **probabilities)
         parts = []
         for final, scored in self.finals():
             content = self.folder.read(scored.predictions)
@@ -144,7 +158,12 @@ class Tables:
         """Each winner's final fit, from the best validation loss down. Test scores play no part."""
         fits = (self.history.final(search) for search in self.history.planned)
         scored = [(fit, fit.outcome.scored) for fit in fits if fit and fit.outcome.scored]
-        return sorted(scored, key=lambda pair: pair[0].outcome.loss or 0.0)
+        last = None if self.manifest.job["baseline_competes"] else (BASELINE, UNTUNED)
+        return sorted(scored, key=lambda s: (s[0].search[:2] == last, s[0].outcome.loss or 0.0))
+
+    @property
+    def _headlines(self) -> list[str]:
+        return [*HEADLINE_METRICS, *(() if self.manifest.job["healthy"] is None else ALARM_METRICS)]
 
     def _of(self, search: SearchId) -> list[Trial]:
         return self.history.trials.get(search, [])
@@ -153,7 +172,7 @@ class Tables:
         by_search = (sorted(self._of(s), key=lambda t: t.number) for s in self.history.planned)
         return [trial for trials in by_search for trial in trials]
 
-    def _with_level(self, table: pd.DataFrame) -> pd.DataFrame:
+    def with_level(self, table: pd.DataFrame) -> pd.DataFrame:
         return table.assign(
             level=self.manifest.split.level, simulated=self.manifest.dataset.simulated
         )
@@ -163,6 +182,8 @@ TABLES: dict[str, Callable[[Tables], pd.DataFrame]] = {
     table.__name__: table
     for table in (
         Tables.comparison,
+        Tables.summary,
+        Tables.audit,
         Tables.trials,
         Tables.winners,
         Tables.curves,
@@ -173,6 +194,10 @@ TABLES: dict[str, Callable[[Tables], pd.DataFrame]] = {
         Tables.progress,
     )
 }
+
+
+def audit_table(findings: Sequence[Finding]) -> pd.DataFrame:
+    return pd.DataFrame(map(dict, findings), columns=list(Finding.model_fields), dtype="str")
 
 
 def _frame(rows: Iterable[tuple[Any, ...]], /, **columns: str) -> pd.DataFrame:

@@ -14,7 +14,16 @@ class History:
         self.starts: list[Started] = []
         self.end: Ended | None = None
         self._finals: dict[tuple[SearchId, int], Trial] = {}
+        self.seconds_spent = latest = 0.0
         for record in records:
+            if isinstance(record, Started):
+                latest = record.time
+            else:
+                now = record.time if isinstance(record, Ended) else record.outcome.ended or latest
+                self.seconds_spent, latest = (
+                    self.seconds_spent + max(0, now - latest),
+                    max(now, latest),
+                )
             if isinstance(record, Started):
                 self.starts.append(record)
                 self.end = None
@@ -28,7 +37,7 @@ class History:
     @property
     def budgets(self) -> list[Budget]:
         """The first budget, and each extension of it."""
-        return list(dict.fromkeys(Budget(each.trials, each.generations) for each in self.starts))
+        return list(dict.fromkeys(each.budget for each in self.starts))
 
     @property
     def planned(self) -> dict[SearchId, int]:

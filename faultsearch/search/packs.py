@@ -27,6 +27,7 @@ class Pack:
     candidates: tuple[Candidate, ...]
     final: bool = False
     cutoffs: tuple[float, ...] = ()
+    ends: float = math.inf  # the Unix time after which no epoch is begun
     crashes: int = 0
 
     @property

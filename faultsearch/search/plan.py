@@ -1,8 +1,10 @@
 """All the work of a job: its searches, the final fit of each winner, and the baselines."""
 
 import math
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from faultsearch import optimizers
@@ -10,6 +12,7 @@ from faultsearch.data.splits import Split
 from faultsearch.models import BASELINE
 from faultsearch.optimizers import Budget, Optimizer
 from faultsearch.optimizers.space import Params
+from faultsearch.search.clock import Clock
 from faultsearch.search.history import History
 from faultsearch.search.packs import Candidate, Pack
 from faultsearch.search.records import UNTUNED, Outcome, SearchId, Trial
@@ -17,15 +20,22 @@ from faultsearch.search.search import Search
 from faultsearch.search.setups import Setup
 from faultsearch.specs.job import Job, OptimizerSpec
 
+# A search whose trials all fail would otherwise never end, if only time bounds it.
+MOST_TRIES_AFTER_TIME = 14
+
 
 class Plan:
     """A source of packs. Each finished trial is passed to every one of `listeners`."""
 
-    def __init__(self, job: Job, setups: dict[str, Setup], split: Split, history: History) -> None:
+    def __init__(
+        self, job: Job, setups: dict[str, Setup], split: Split, history: History, clock: Clock
+    ) -> None:
         self.listeners: list[Callable[[Sequence[Trial]], None]] = []
         self.searches: dict[SearchId, Search] = {}
         self.finals: dict[SearchId, Trial] = {}
-        self._history = history
+        self._history, self.clock = history, clock
+        self._running = self._most_running = 0
+        self._won: set[SearchId] = set()
         self._final_queue: deque[Pack] = deque()
         self._finals_open = 0
 
@@ -47,22 +57,48 @@ class Plan:
                     search = Search(identity, make, work, done, pack_work, job.stops_early)
                     self.searches[identity] = search
                     self._queue_winner_if_done(search)
+        self._close_if_due()
 
     def take(self) -> Pack | None:
-        if self._final_queue:
-            return self._final_queue.popleft()
+        self._close_if_due()
+        pack = self._take_final() if self._final_queue else self._take_searched()
+        self._running += bool(pack)
+        self._most_running = max(self._most_running, self._running)
+        return pack
+
+    def _take_final(self) -> Pack:
+        """Final fits that must wait for a worker keep their share of the time."""
+        share, now = min(1, max(1, self._most_running) / len(self._final_queue)), time.time()
+        return replace(self._final_queue.popleft(), ends=now + share * (self.clock.fits_end - now))
+
+    def _take_searched(self) -> Pack | None:
         # The search with the most work ahead goes first; the others fill in at its barriers.
-        ready = (search for search in self.searches.values() if search.has_queued)
-        search = max(ready, key=lambda each: each.work_left, default=None)
-        return search.take() if search else None
+        ready = [search for search in self.searches.values() if search.has_queued]
+        if not ready:
+            return None
+        if self.clock.search_ends == math.inf:
+            return max(ready, key=lambda each: each.work_left).take()
+        # Against a clock, the searches take turns. Each gets at least one result.
+        search = min(ready, key=lambda each: each.seconds_spent)
+        pack = search.take()
+        return replace(pack, ends=self.clock.search_ends) if pack and search.has_result else pack
+
+    def _close_if_due(self) -> None:
+        if time.time() >= self.clock.search_ends:
+            for search in self.searches.values():
+                if search.has_result or len(search.trials) >= MOST_TRIES_AFTER_TIME:
+                    search.close()
+                    self._queue_winner_if_done(search)
 
     def put_back(self, pack: Pack) -> None:
+        self._running = max(0, self._running - 1)
         if pack.final:
             self._final_queue.appendleft(pack)
         else:
             self.searches[pack.search].put_back(pack)
 
     def settle(self, pack: Pack, outcomes: Sequence[Outcome]) -> list[Trial]:
+        self._running = max(0, self._running - 1)
         if pack.final:
             trials = pack.trials(outcomes)
             self.finals[pack.search] = trials[0]
@@ -99,7 +135,8 @@ class Plan:
         return None
 
     def _queue_winner_if_done(self, search: Search) -> None:
-        if not search.width and (best := search.best):
+        if not search.width and search.identity not in self._won and (best := search.best):
+            self._won.add(search.identity)
             self._queue_final(search.identity, best.number, best.generation, best.params)
 
     def _queue_final(self, search: SearchId, number: int, generation: int, params: Params) -> None:

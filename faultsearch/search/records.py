@@ -1,8 +1,11 @@
 """What the journal holds."""
 
+import math
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field
+
+from faultsearch.optimizers import Budget
 
 UNTUNED = "untuned"
 Status = Literal["ok", "pruned", "diverged", "out_of_memory", "timed_out", "crashed", "failed"]
@@ -49,6 +52,10 @@ class Outcome(BaseModel):
     worker: str | None = None
     scored: Scored | None = None
 
+    @property
+    def ended(self) -> float | None:
+        return self.started and self.started + self.seconds
+
 
 class Trial(BaseModel):
     """A finished candidate of a search or, if `final`, its winner trained to convergence."""
@@ -72,6 +79,11 @@ class Started(BaseModel):
     generations: int | None
     planned: list[tuple[SearchId, int]]
     libraries: dict[str, str]
+
+    @property
+    def budget(self) -> Budget:
+        """With neither trials nor generations, only time bounds the run."""
+        return Budget(self.trials or (None if self.generations else math.inf), self.generations)
 
 
 class Ended(BaseModel):

@@ -11,6 +11,7 @@ from faultsearch.optimizers.space import Params
 from faultsearch.search.cutoffs import Cutoffs
 from faultsearch.search.packs import PACK_WORK, Candidate, Pack, cut_packs
 from faultsearch.search.records import Outcome, SearchId, Trial
+from faultsearch.specs.job import MOST_TRIALS
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +41,8 @@ class Search:
         self._generation: list[Candidate] = []
         self.typical_work = 0.0
         self._unsettled = 0
+        self._is_closed = False
+        self.seconds_spent, self.has_result = 0.0, bool(best_of(history))
         self._queue: deque[Pack] = deque()
         if not self._replay():
             self._optimizer, self._cutoffs = make_optimizer(), Cutoffs()
@@ -51,12 +54,20 @@ class Search:
     def put_back(self, pack: Pack) -> None:
         self._queue.appendleft(pack)
 
+    def close(self) -> None:
+        """Begins nothing more. What has not been begun is still to do when the run is extended."""
+        self._is_closed = True
+        self._unsettled -= sum(len(pack.candidates) for pack in self._queue)
+        self._queue.clear()
+
     def settle(self, pack: Pack, outcomes: Sequence[Outcome]) -> list[Trial]:
         trials = pack.trials(outcomes)
         self.trials |= {trial.number: trial for trial in trials}
         self._unsettled -= len(trials)
-        if not self._unsettled:
-            self._close_generation()
+        self.seconds_spent += sum(outcome.seconds for outcome in outcomes)
+        self.has_result |= bool(best_of(trials))
+        if not self._unsettled and not self._is_closed:
+            self._tell_generation()
             self._ask()
             self._queue_unfinished()
         return trials
@@ -68,9 +79,9 @@ class Search:
     @property
     def trials_left(self) -> int:
         """At most this many: repeats count where the budget is in generations."""
-        if not self._unsettled:
-            return 0
-        return int(min(self._optimizer.most_trials - len(self.trials), 2**62))
+        if not self._unsettled or self._is_closed:
+            return self._unsettled
+        return int(min(self._optimizer.most_trials, MOST_TRIALS) - len(self.trials))
 
     @property
     def has_queued(self) -> bool:
@@ -98,7 +109,7 @@ class Search:
         losses = self._cutoffs.learn([trial.outcome for trial in trials])
         self._optimizer.tell([trial.params for trial in trials], losses)
 
-    def _close_generation(self) -> None:
+    def _tell_generation(self) -> None:
         self._tell([self.trials[candidate.number] for candidate in self._generation])
 
     def _queue_unfinished(self) -> None:
@@ -118,7 +129,7 @@ class Search:
                 return False
             if not done or len(done) < len(self._generation):
                 break
-            self._close_generation()
+            self._tell_generation()
         if max(self.trials, default=-1) >= self._next_number:
             return False
         self._queue_unfinished()

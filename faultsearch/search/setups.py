@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from faultsearch.data.columns import Columns
 from faultsearch.data.dataset import DatasetManifest
 from faultsearch.data.splits import Split
 from faultsearch.errors import InputError, suggest
@@ -55,13 +56,20 @@ def _batches(split: Split, training: TrainingSpec) -> float:
     return training.epochs * sum(len(fold.train) for fold in split.folds) / training.batch_size
 
 
-def set_up_models(job: Job, dataset: DatasetManifest) -> dict[str, Setup]:
-    """The job's models and the baseline, by name."""
+def set_up_models(
+    job: Job, dataset: DatasetManifest, columns: Columns | None = None
+) -> dict[str, Setup]:
+    """The job's models and the baseline, by name. To check a job, `columns` is not needed."""
+    if job.healthy is not None and job.healthy not in dataset.classes:
+        raise InputError(
+            f"No class is named '{job.healthy}'. {suggest(job.healthy, dataset.classes)}"
+        )
+    columns = columns or Columns(numbers=dataset.features)
     specs = {BASELINE: ModelSpec(name=BASELINE)} | {spec.name: spec for spec in job.models}
-    return {name: _set_up(spec, dataset) for name, spec in specs.items()}
+    return {name: _set_up(spec, dataset, columns) for name, spec in specs.items()}
 
 
-def _set_up(spec: ModelSpec, dataset: DatasetManifest) -> Setup:
+def _set_up(spec: ModelSpec, dataset: DatasetManifest, columns: Columns) -> Setup:
     model = load_model(spec.name)
     kind = spec.input or model.inputs[0]
     if kind not in model.inputs:
@@ -88,7 +96,7 @@ def _set_up(spec: ModelSpec, dataset: DatasetManifest) -> Setup:
         except InputError as error:
             raise InputError(f"The parameter '{name}' of '{spec.name}': {error}") from None
     Space(space)  # refuses a condition that can no longer be met
-    return Setup(model, kind, input_shape(kind, dataset), space)
+    return Setup(model, kind, input_shape(kind, dataset, columns), space)
 
 
 def _choice(given: list[Any], usual: object) -> Dimension:

@@ -1,19 +1,22 @@
 """A model bundle: weights, preprocessing and class names in one safetensors file."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 import safetensors.numpy
 from numpy.typing import ArrayLike
 
+from faultsearch.data.columns import Columns
 from faultsearch.data.dataset import Windowing
 from faultsearch.errors import InputError, listing
 from faultsearch.manifests import Manifest, parse_manifest
 from faultsearch.models import Model, Shape, load_model
-from faultsearch.models.model import Array, Input
+from faultsearch.models.model import Array, Input, Weights
 from faultsearch.serving.preprocessing import Scaler
+from faultsearch.serving.runtime import Traced
+from faultsearch.specs.recipe import Reading
 
 SCALER_ARRAYS = ("centre", "spread", "typical")
 
@@ -27,8 +30,22 @@ class BundleManifest(Manifest):
     scaling: str
     members: int
     classes: list[str]
-    features: list[str]
+    healthy: str | None
+    # What each class's probability is multiplied by. All are 1 unless some classes are rare.
+    tilt: list[float]
+    columns: Columns
     windows: Windowing | None
+    reading: Reading
+
+    @property
+    def healthy_class(self) -> int | None:
+        return None if self.healthy is None else self.classes.index(self.healthy)
+
+
+class Member(NamedTuple):
+    scaler: Scaler
+    model: Model | Traced
+    weights: Weights
 
 
 @dataclass(frozen=True)
@@ -36,28 +53,32 @@ class Bundle:
     """One member per validation fold, each with its best epoch's weights. They are averaged."""
 
     manifest: BundleManifest
-    members: list[tuple[Scaler, Model]]
+    members: list[Member]
 
     def probabilities(self, rows: ArrayLike) -> Array:
         """For a DataFrame or an array of features, or signals as (rows, channels, samples)."""
         facts = self.manifest
-        expected: tuple[int, ...] = (len(facts.features),)
+        expected: tuple[int, ...] = (facts.columns.width,)
         if facts.input == "signal" and facts.windows:
             expected = (facts.windows.channels, facts.windows.samples)
         elif isinstance(rows, pd.DataFrame):
-            if missing := [name for name in facts.features if name not in rows]:
+            if missing := [name for name in facts.columns.names if name not in rows]:
                 raise InputError(f"The model needs the columns {listing(missing)}.")
-            rows = rows[facts.features]
+            rows = facts.columns.encode(rows)
         x = np.asarray(rows, np.float64 if facts.input == "features" else np.float32)
         if x.shape[1:] != expected:
             raise InputError(f"The model takes rows of the shape {expected}, not {x.shape[1:]}.")
-        return np.mean([model.probabilities(scaler.apply(x)) for scaler, model in self.members], 0)
+        votes = [each.model.probabilities(each.scaler.apply(x)) for each in self.members]
+        odds = np.mean(votes, axis=0) * facts.tilt
+        return odds / odds.sum(axis=1, keepdims=True)
 
     def to_bytes(self) -> bytes:
         arrays = {"manifest": np.frombuffer(self.manifest.to_bytes(), np.uint8)}
-        for number, (scaler, model) in enumerate(self.members):
+        for number, (scaler, model, weights) in enumerate(self.members):
             arrays |= {f"{number}/scaler/{name}": getattr(scaler, name) for name in SCALER_ARRAYS}
-            arrays |= {f"{number}/model/{name}": value for name, value in model.weights().items()}
+            arrays |= {f"{number}/model/{name}": value for name, value in weights.items()}
+            if isinstance(model, Traced):
+                arrays[f"{number}/graph"] = np.frombuffer(model.to_onnx(), np.uint8)
         return safetensors.numpy.save({name: np.array(a, order="C") for name, a in arrays.items()})
 
     @classmethod
@@ -71,12 +92,12 @@ class Bundle:
         def under(prefix: str) -> dict[str, Array]:
             return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
 
-        model = load_model(manifest.model)
-        members = [
-            (
-                Scaler(manifest.scaling, **under(f"{number}/scaler/")),
-                model(manifest.params, manifest.shape).with_weights(under(f"{number}/model/")),
-            )
-            for number in range(manifest.members)
-        ]
-        return cls(manifest, members)
+        def member(number: int) -> Member:
+            scaler = Scaler(manifest.scaling, **under(f"{number}/scaler/"))
+            weights = under(f"{number}/model/")
+            if (graph := arrays.get(f"{number}/graph")) is not None:
+                return Member(scaler, Traced(graph.tobytes()), weights)
+            model = load_model(manifest.model)(manifest.params, manifest.shape)
+            return Member(scaler, model.with_weights(weights), weights)
+
+        return cls(manifest, [member(number) for number in range(manifest.members)])

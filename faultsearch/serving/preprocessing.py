@@ -6,16 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from faultsearch.data.columns import Columns
 from faultsearch.data.dataset import DatasetManifest
 from faultsearch.models.model import Array, Input, Shape
 
 SIGNAL_STEPS = 32
 
 
-def input_shape(kind: Input, dataset: DatasetManifest) -> Shape:
+def input_shape(kind: Input, dataset: DatasetManifest, columns: Columns) -> Shape:
     """Features are steps of one channel. A signal is folded into steps of consecutive samples."""
     if kind == "features":
-        return Shape(len(dataset.features), 1, len(dataset.classes))
+        return Shape(columns.width, 1, len(dataset.classes))
     assert dataset.windows
     frame = math.ceil(dataset.windows.samples / SIGNAL_STEPS)
     return Shape(SIGNAL_STEPS, frame * dataset.windows.channels, len(dataset.classes))

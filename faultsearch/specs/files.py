@@ -12,6 +12,7 @@ from ruamel.yaml.error import MarkedYAMLError
 from faultsearch.errors import InputError
 
 LARGEST_SPEC_BYTES = 1 << 20
+YAML_SUFFIXES = (".yaml", ".yml")
 NAME_PATTERN = r"^\w[\w .+()-]{0,99}$"
 
 

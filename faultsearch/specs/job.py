@@ -1,6 +1,7 @@
 """A job says what to search: a dataset, models, optimizers and a budget."""
 
 import json
+import math
 import os
 import re
 from collections.abc import Mapping
@@ -14,7 +15,7 @@ from faultsearch.models.model import Input
 from faultsearch.optimizers import DEFAULT_OPTIMIZER, load_algorithm
 from faultsearch.optimizers.budget import LARGEST_POPULATION, Budget, settle_sizes
 from faultsearch.registry import allow_imports_from
-from faultsearch.specs.files import NAME_PATTERN, Spec, override, read_spec
+from faultsearch.specs.files import NAME_PATTERN, YAML_SUFFIXES, Spec, override, read_spec
 from faultsearch.validation import validate
 
 # Set by a cluster that has GPUs to give, even while it has no node that shows one.
@@ -32,6 +33,7 @@ def _seconds(value: object) -> object:
 
 
 Duration = Annotated[float, BeforeValidator(_seconds), Field(gt=0, le=30 * 86_400)]
+Metric = Literal["log_loss", "accuracy", "balanced_accuracy", "macro_f1", "auroc"]
 
 
 class Range(Spec):
@@ -93,6 +95,10 @@ class Job(Spec):
     models: list[ModelSpec] = Field([ModelSpec(name="mlp")], min_length=1)
     optimizers: list[OptimizerSpec] = Field([OptimizerSpec(name=DEFAULT_OPTIMIZER)], min_length=1)
     untuned: bool = False
+    baseline_competes: bool = True
+    metric: Metric = "log_loss"
+    healthy: str | None = None
+    time: Duration | None = None
     population: int | None = Field(None, ge=1, le=LARGEST_POPULATION)
     trials: int | None = Field(None, ge=1, le=MOST_TRIALS)
     generations: int | None = Field(None, ge=1, le=MOST_TRIALS)
@@ -128,7 +134,8 @@ class Job(Spec):
         """The population and the budget of each search, with defaults filled in."""
         algorithms = [load_algorithm(each.name, each.settings) for each in self.optimizers]
         fewest = max(algorithm.fewest_generations for algorithm in algorithms)
-        return settle_sizes(self.population, self.trials, self.generations, fewest)
+        trials = self.trials or (math.inf if self.time and not self.generations else None)
+        return settle_sizes(self.population, trials, self.generations, fewest)
 
     @property
     def stops_early(self) -> bool:
@@ -147,7 +154,7 @@ class Job(Spec):
     @property
     def recipe_path(self) -> Path | None:
         """The recipe, unless the job names a dataset that is already prepared."""
-        is_recipe = "://" not in self.dataset and self.dataset.lower().endswith((".yaml", ".yml"))
+        is_recipe = "://" not in self.dataset and self.dataset.lower().endswith(YAML_SUFFIXES)
         return Path(self.dataset) if is_recipe else None
 
 
@@ -163,7 +170,10 @@ def load_job(path: Path, changes: Mapping[str, Any] | None = None) -> Job:
     allow_imports_from(path.parent, Path())
     if isinstance(dataset := values.get("dataset"), str) and "://" not in dataset:
         values["dataset"] = str((path.parent / Path(dataset).expanduser()).resolve())
-    changes = changes or {}
+    return build_job(values, changes or {}, str(path))
+
+
+def build_job(values: dict[str, Any], changes: Mapping[str, Any], origin: str) -> Job:
     # A budget given on the command line replaces the file's, in whichever unit that is.
     if changes.keys() & {"trials", "generations"}:
         values |= {"trials": None, "generations": None}
@@ -173,7 +183,7 @@ def load_job(path: Path, changes: Mapping[str, Any] | None = None) -> Job:
     override(values, changes)
     if values.get("gpus_per_trial") is None:
         values["gpus_per_trial"] = os.environ.get(GPUS_VARIABLE) or None
-    return validate(Job, values, str(path))
+    return validate(Job, values, origin)
 
 
 def plain(value: Any) -> Any:

@@ -1,7 +1,7 @@
 """A recipe says how source files become a dataset."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
@@ -10,13 +10,20 @@ from faultsearch.errors import InputError
 from faultsearch.specs.files import NAME_PATTERN, Spec, read_spec
 from faultsearch.validation import validate
 
-LONGEST_WINDOW = 1 << 22
+SHORTEST_WINDOW, LONGEST_WINDOW = 64, 1 << 22
+Hertz = Annotated[float, Field(gt=0, le=1e7)]
+Order = Annotated[float, Field(gt=0, le=100)]
+Samples = Annotated[int, Field(ge=SHORTEST_WINDOW, le=LONGEST_WINDOW)]
+Overlap = Annotated[float, Field(ge=0, le=0.95)]
+# BPFI, BPFO, BSF and FTF, in orders of the shaft's speed.
+Bearing = tuple[Order, Order, Order, Order]
 
 
 class Table(Spec):
-    """A file with a row per sample. Every column that is not named here is a feature."""
+    """A file with a row per sample. What the columns not named here are is seen from them."""
 
     file: str
+    test: str | None = None
     label: str = "label"
     unit: str | None = None
     recording: str | None = None
@@ -24,30 +31,47 @@ class Table(Spec):
     in_time_order: bool = False
     keep: list[str] = []
     drop: list[str] = []
+    features: list[str] = []
     decimal: Literal[".", ","] | None = None
 
 
-class Windowed(Spec):
-    rate: float = Field(gt=0, le=1e7)
-    window: int = Field(ge=64, le=LONGEST_WINDOW)
-    overlap: float = Field(0.0, ge=0, le=0.95)
+class Reading(Spec):
+    """What holds for each recording, unless its row in a catalog or its own file says otherwise."""
 
-    @property
-    def hop(self) -> int:
-        return round(self.window * (1 - self.overlap))
-
-
-class Recordings(Windowed):
-    """Files listed in a catalog, resampled to `rate` and cut into windows of `window` samples."""
-
-    catalog: Path
+    label: str = "label"
+    channels: list[str] = []
+    source_rate: Hertz | None = None
+    rpm: float | None = Field(None, gt=0, le=1e6)
+    bearing: Bearing | None = None
 
 
-class Rig(Windowed):
+class Recordings(Reading):
+    """The files of a catalog, or else those in a subfolder for each class."""
+
+    catalog: Path | None = None
+    classes: dict[str, str] = {}
+    test: Path | None = None
+    unit: str | None = None
+    named_by_shaft_hz: bool = False
+    rate: Hertz | None = None
+    window: Samples | None = None
+    seconds: float | None = Field(None, gt=0, le=3600)
+    overlap: Overlap = 0.0
+
+    @model_validator(mode="after")
+    def _says_each_thing_once(self) -> Self:
+        for one, other in (("window", "seconds"), ("catalog", "classes")):
+            if getattr(self, one) and getattr(self, other):
+                raise ValueError(f"Give '{one}' or '{other}', not both")
+        return self
+
+
+class Rig(Spec):
     """The simulated bearing rig."""
 
     rate: float = Field(12_000, ge=10_000, le=200_000)
-    window: int = Field(2048, ge=64, le=LONGEST_WINDOW)
+    window: Samples = 2048
+    overlap: Overlap = 0.0
     bearings_per_class: int = Field(10, ge=1, le=1000)
     recordings_per_bearing: int = Field(3, ge=1, le=100)
     seconds: float = Field(3.0, gt=0, le=600)
@@ -65,6 +89,7 @@ class Recipe(Spec):
     name: str = Field(pattern=NAME_PATTERN)
     credit: str = ""
     licence: str = ""
+    simulated: bool = False
     unit_name: str = "unit"
     url: str | None = None
     folder: Path = Path()
@@ -95,7 +120,9 @@ def load_recipe(path: Path) -> Recipe:
     recipe = validate(Recipe, values, str(path))
     folder, recordings = path.parent / recipe.folder.expanduser(), recipe.recordings
     if recordings:
-        recordings = recordings.model_copy(update={"catalog": path.parent / recordings.catalog})
-        if "folder" not in recipe.model_fields_set:
+        given = {name: getattr(recordings, name) for name in ("catalog", "test")}
+        places = {name: path.parent / place for name, place in given.items() if place}
+        recordings = recordings.model_copy(update=places)
+        if recordings.catalog and "folder" not in recipe.model_fields_set:
             folder = recordings.catalog.parent
     return recipe.model_copy(update={"folder": folder, "recordings": recordings})

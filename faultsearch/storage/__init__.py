@@ -12,7 +12,15 @@ from faultsearch.errors import InputError
 from faultsearch.storage.folder import Folder
 from faultsearch.storage.local import LocalFolder
 
-__all__ = ["Folder", "Location", "cache_folder", "open_folder", "parquet_bytes", "parquet_table"]
+__all__ = [
+    "Folder",
+    "LocalFolder",
+    "Location",
+    "cache_folder",
+    "open_folder",
+    "parquet_bytes",
+    "parquet_table",
+]
 
 Location = str | os.PathLike[str]
 

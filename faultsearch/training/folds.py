@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from faultsearch.data.splits import Fold
-from faultsearch.models.model import Array
+from faultsearch.models.model import Array, Model
 from faultsearch.serving.preprocessing import Scaler
 
 
@@ -32,3 +32,11 @@ class FoldData:
             (counts.mean() / counts).astype(np.float32),
         )
         return cls(scaler, *(torch.tensor(array, device=device).contiguous() for array in arrays))
+
+    def validated_by(self, model: Model) -> tuple[Array, Array, Array]:
+        """The model's odds as under equally common classes, the labels, and the class weights."""
+        x, y, weights = (
+            each.cpu().numpy()
+            for each in (self.validation_x, self.validation_y, self.class_weights)
+        )
+        return model.probabilities(x) * (1 if model.uses_class_weights else weights), y, weights

@@ -1,6 +1,7 @@
 """The one training loop: for a candidate's few epochs, a stack's, and a winner's many."""
 
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
@@ -9,8 +10,9 @@ import torch
 from torch import Tensor
 
 from faultsearch.models.network import Network
+from faultsearch.search.packs import Pack
 from faultsearch.search.records import Curve, Outcome, Status
-from faultsearch.specs.job import TrainingSpec
+from faultsearch.specs.job import Job, Metric
 from faultsearch.training.folds import FoldData
 from faultsearch.training.step import Learner
 
@@ -23,19 +25,21 @@ class Schedule:
     """Epochs without improvement halve the learning rate at `plateau`, and stop at `patience`."""
 
     final: bool
+    metric: Metric
     batch_size: int
     epochs: int
     plateau: int
-    patience: float = math.inf
-    cutoffs: Sequence[float] = ()
+    patience: float
+    cutoffs: Sequence[float]
+    ends: float
 
     @classmethod
-    def of(cls, spec: TrainingSpec, final: bool, cutoffs: Sequence[float]) -> "Schedule":
-        if final:
-            return cls(
-                True, spec.batch_size, spec.final_epochs, spec.final_plateau, spec.final_patience
-            )
-        return cls(False, spec.batch_size, spec.epochs, spec.plateau, cutoffs=cutoffs)
+    def of(cls, job: Job, pack: Pack) -> "Schedule":
+        spec = job.training
+        lengths = (spec.epochs, spec.plateau, math.inf)
+        if pack.final:
+            lengths = (spec.final_epochs, spec.final_plateau, spec.final_patience)
+        return cls(pack.final, job.metric, spec.batch_size, *lengths, pack.cutoffs, pack.ends)
 
 
 @dataclass
@@ -79,7 +83,7 @@ class _Fold:
         ):
             if track.end:
                 continue
-            if schedule.final and validation < track.best and math.isfinite(train):
+            if schedule.final and validation <= track.best and math.isfinite(train + validation):
                 weights = self.learner.module.state_dict()
                 self.best_weights = {name: value.clone() for name, value in weights.items()}
             track.note(train, validation, schedule)
@@ -96,16 +100,20 @@ def train(
 ) -> list[Outcome]:
     """Trains `networks[candidate][fold]`. Several candidates need `stack_seeds`, one each.
 
-    `seed` orders the rows, alike for every candidate, so that less of a difference is luck.
-    The folds keep in step, since a cut-off is for their mean. A final fit ends on its best weights.
+    `seed` orders the rows. The folds keep in step, since a cut-off is for their mean.
+    A final fit ends on its best weights.
     """
     folds = [
-        _Fold(Learner(members, each, stack_seeds), len(each.y), schedule, seed)
+        _Fold(Learner(members, each, schedule.metric, stack_seeds), len(each.y), schedule, seed)
         for members, each in zip(zip(*networks, strict=True), data, strict=True)
     ]
     candidates = list(zip(*(fold.tracks for fold in folds), strict=True))
     for epoch in range(schedule.epochs):
         if not (going := [fold for fold in folds if not all(t.end for t in fold.tracks)]):
+            break
+        if time.time() > schedule.ends and (epoch or not schedule.final):
+            for track in (track for fold in going for track in fold.tracks):
+                track.end = track.end or ("ok" if schedule.final else "timed_out")
             break
         for fold in going:
             fold.epoch()
@@ -131,7 +139,7 @@ def _outcome(tracks: Sequence[_Track]) -> Outcome:
     status = tracks[0].end or "ok"
     return Outcome(
         status=status,
-        loss=None if status == "diverged" else fmean(track.best for track in tracks),
+        loss=fmean(track.best for track in tracks) if status in ("ok", "pruned") else None,
         epochs=max(len(track.curve.train) for track in tracks),
         curves=[track.curve for track in tracks],
     )

@@ -1,63 +1,64 @@
-"""Scores a winner on the test set, once, and saves it with its predictions."""
+"""Makes a winner's bundle, scores it on the test set once, and saves it with its predictions."""
 
 import hashlib
+import logging
 import re
 import time
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from faultsearch.models.model import Array
+from faultsearch.models.model import Array, Model
+from faultsearch.models.network import Network
 from faultsearch.search.records import Scored, SearchId
-from faultsearch.serving.bundle import Bundle
+from faultsearch.serving.bundle import Bundle, Member
+from faultsearch.serving.metrics import classification_metrics, confusion_matrix
+from faultsearch.serving.predict import answers
+from faultsearch.serving.runtime import Traced
+from faultsearch.specs.job import Metric
 from faultsearch.storage import Folder, parquet_bytes
+from faultsearch.training.fitness import best_tilt, is_imbalanced
+from faultsearch.training.folds import FoldData
+
+log = logging.getLogger(__name__)
+ROWS_COMPARED = 64
 
 
-def confusion_matrix(y: Array, probabilities: Array) -> Array:
-    """Rows are labels, and columns are predictions."""
-    counts = np.zeros((probabilities.shape[1],) * 2, int)
-    np.add.at(counts, (y, probabilities.argmax(axis=1)), 1)
-    return counts
+def member_of(model: Model, data: FoldData) -> Member:
+    """A network is served as its graph, if it has one that gives the same answers."""
+    served: Model | Traced = model
+    if isinstance(model, Network):
+        x = data.x[:ROWS_COMPARED].cpu().numpy()
+        try:
+            traced = Traced(model.cpu().to_onnx())
+            np.testing.assert_allclose(traced.probabilities(x), model.probabilities(x), atol=1e-4)
+            served = traced
+        except Exception as error:  # a user's own network may do anything
+            log.info("%s has no ONNX form: %s", type(model).__name__, error)
+    return Member(data.scaler, served, model.weights())
 
 
-def classification_metrics(y: Array, probabilities: Array) -> dict[str, float | None]:
-    """Macro means are over the classes that have test rows; `auroc` is one against the rest.
-
-    scikit-learn has these, but importing it takes a worker longer than a small final fit does.
-    """
-    confusion, tested = confusion_matrix(y, probabilities), np.unique(y)
-    hits, support, called = (
-        each[tested] for each in (confusion.diagonal(), confusion.sum(1), confusion.sum(0))
-    )
-    f1 = 2 * hits / (support + called)
-    auroc = None
-    if len(tested) > 1:
-        ranks = pd.DataFrame(probabilities).rank().to_numpy()
-        mean_ranks = np.array([ranks[y == label, label].mean() for label in tested])
-        auroc = float(np.mean((mean_ranks - (support + 1) / 2) / (len(y) - support)))
-    return {
-        "accuracy": float(hits.sum() / len(y)),
-        "macro_f1": float(f1.mean()),
-        "auroc": auroc,
-        "balanced_accuracy": float(np.mean(hits / support)),
-        "weighted_precision": float(np.average(hits / np.maximum(called, 1), weights=support)),
-        "weighted_f1": float(np.average(f1, weights=support)),
-    }
+def tilt_of(models: Sequence[Model], folds: Sequence[FoldData], metric: Metric) -> list[float]:
+    weights = np.mean([data.class_weights.tolist() for data in folds], axis=0)
+    if not is_imbalanced(weights):
+        return [1.0] * len(weights)
+    validated = [data.validated_by(model) for model, data in zip(models, folds, strict=True)]
+    even, y, _ = map(np.concatenate, zip(*validated, strict=True))
+    tilt = best_tilt(metric, even, y, weights) * (1 if models[0].uses_class_weights else weights)
+    return list((tilt / tilt.max()).tolist())
 
 
 def score_and_save(
-    bundle: Bundle, search: SearchId, rows: Array, x: Array, y: Array, run: Folder
+    bundle: Bundle, search: SearchId, about: pd.DataFrame, x: Array, y: Array, run: Folder
 ) -> Scored:
+    """`about` says which rows these are."""
     started = time.perf_counter()
     probabilities = bundle.probabilities(x)
     seconds = time.perf_counter() - started
-    predicted = probabilities.argmax(axis=1)
-    classes = np.array(bundle.manifest.classes, dtype=object)
-    predictions = pa.table(
-        {"row": rows, "label": classes[y], "predicted": classes[predicted]}
-        | {f"p_{name}": probabilities[:, column] for column, name in enumerate(classes)}
-    )
+    found = answers(bundle.manifest.classes, probabilities).rename(columns={"label": "predicted"})
+    predictions = pd.concat([about, found], axis=1)
 
     # Named by content, so that no retry or second driver replaces a model that has been scored.
     content = bundle.to_bytes()
@@ -67,10 +68,10 @@ def score_and_save(
         bundle=f"{stem}.safetensors",
         bundle_bytes=len(content),
         predictions=f"{stem}.parquet",
-        predict_seconds_per_row=seconds / len(rows),
-        metrics=classification_metrics(y, probabilities),
+        predict_seconds_per_row=seconds / len(y),
+        metrics=classification_metrics(y, probabilities, bundle.manifest.healthy_class),
         confusion=confusion_matrix(y, probabilities).tolist(),
     )
     run.write(scored.bundle, content)
-    run.write(scored.predictions, parquet_bytes(predictions))
+    run.write(scored.predictions, parquet_bytes(pa.Table.from_pandas(predictions)))
     return scored

@@ -1,4 +1,4 @@
-"""An epoch of one network, or of a stack of them. The host waits for the device once in each."""
+"""An epoch of one network, or of a stack of them. The host waits for the device only at its end."""
 
 import math
 from collections.abc import Sequence
@@ -6,8 +6,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from faultsearch.models.network import ROWS_AT_ONCE, Network
+from faultsearch.models.model import ROWS_AT_ONCE
+from faultsearch.models.network import Network
+from faultsearch.specs.job import Metric
 from faultsearch.training.adam import Adam
+from faultsearch.training.fitness import fitness
 from faultsearch.training.folds import FoldData
 from faultsearch.training.graphs import Captured
 
@@ -18,9 +21,13 @@ class Learner:
     """`seeds` stacks the networks, whose own weights then stay as they were."""
 
     def __init__(
-        self, networks: Sequence[Network], data: FoldData, seeds: Sequence[int] | None
+        self,
+        networks: Sequence[Network],
+        data: FoldData,
+        metric: Metric,
+        seeds: Sequence[int] | None,
     ) -> None:
-        first, self._data = networks[0], data
+        first, self._data, self._metric = networks[0], data, metric
         self._stacked = bool(seeds)
         self.module = (first.stack(networks, seeds) if first.stack and seeds else first).to(
             data.x.device
@@ -44,8 +51,7 @@ class Learner:
                 self._captured.run(self._step, rows)
             else:
                 self._step(rows)
-        train, validation = torch.stack([self._loss_sums / count, self._validate()]).tolist()
-        return train, validation
+        return (self._loss_sums / count).tolist(), self._validate()
 
     def _step(self, rows: Tensor) -> None:
         data = self._data
@@ -54,10 +60,16 @@ class Learner:
         self._loss_sums += losses.detach()
 
     @torch.no_grad()
-    def _validate(self) -> Tensor:
+    def _validate(self) -> list[float]:
         self.module.eval()
-        parts = [self.module(x) for x in self._data.validation_x.split(ROWS_AT_ONCE)]
-        return self._losses(torch.cat(parts, 2 if self._stacked else 0), self._data.validation_y)
+        data = self._data
+        parts = [self.module(x) for x in data.validation_x.split(ROWS_AT_ONCE)]
+        logits = torch.cat(parts, 2 if self._stacked else 0)
+        if self._metric == "log_loss":
+            return self._losses(logits, data.validation_y).tolist()
+        members = (logits.mT if self._stacked else logits[None]).double().softmax(2).cpu().numpy()
+        y, weights = data.validation_y.cpu().numpy(), data.class_weights.cpu().numpy()
+        return [fitness(self._metric, each, y, weights) for each in members]
 
     def _losses(self, logits: Tensor, y: Tensor) -> Tensor:
         weights = self._data.class_weights

@@ -11,14 +11,16 @@ from typing import Any
 
 import torch
 
+from faultsearch.data.columns import Columns
 from faultsearch.data.dataset import Dataset
 from faultsearch.data.splits import SPLIT, Split
 from faultsearch.errors import FaultsearchError, InputError
-from faultsearch.manifests import MANIFEST
+from faultsearch.manifests import MANIFEST, read_manifest
 from faultsearch.models import Model, load_model
 from faultsearch.models.model import Input
 from faultsearch.models.network import Network
 from faultsearch.optimizers.space import Params
+from faultsearch.results.manifest import RunManifest
 from faultsearch.search.packs import Pack
 from faultsearch.search.records import Outcome, Scored, SearchId, Status
 from faultsearch.search.setups import Setup, set_up_models
@@ -30,7 +32,7 @@ from faultsearch.training.folds import FoldData
 from faultsearch.training.graphs import release_memory
 from faultsearch.training.loop import Schedule, train
 from faultsearch.training.process import seed_everything, set_up_process, training_numerics
-from faultsearch.training.scoring import score_and_save
+from faultsearch.training.scoring import member_of, score_and_save, tilt_of
 
 log = logging.getLogger(__name__)
 LONGEST_ERROR = 500
@@ -47,15 +49,15 @@ def start_worker(job: Job, run_url: str, granted_gpu: bool) -> "Worker":
     run, data = open_folder(run_url), open_folder(job.dataset)
     for folder in (run, data):
         folder.wait_until_reachable()
-    split = run.read(SPLIT)
-    if split is None or data.read(MANIFEST) is None:
+    split, manifest = run.read(SPLIT), read_manifest(run, RunManifest)
+    if split is None or manifest is None or data.read(MANIFEST) is None:
         raise InputError(
             f"The node {socket.gethostname()} cannot see {run if split is None else data}. "
             "Give --store and --out as s3:// URLs, or as folders that all nodes share."
         )
     has_networks = any(issubclass(load_model(model.name), Network) for model in job.models)
     device = _gpu(job) if granted_gpu and has_networks else "cpu"
-    return Worker(job, Dataset(data), Split.from_parquet(split), run, device)
+    return Worker(job, Dataset(data), Split.from_parquet(split), manifest.columns, run, device)
 
 
 def has_cuda() -> bool:
@@ -73,15 +75,18 @@ def _gpu(job: Job) -> str:
 
 
 class Worker:
-    def __init__(self, job: Job, dataset: Dataset, split: Split, run: Folder, device: str) -> None:
+    def __init__(
+        self, job: Job, dataset: Dataset, split: Split, columns: Columns, run: Folder, device: str
+    ) -> None:
         set_up_process(job.training.threads)
         self.job, self.dataset, self.split, self.run, self.device = job, dataset, split, run, device
-        self.setups = set_up_models(job, dataset.manifest)
+        self.setups = set_up_models(job, dataset.manifest, columns)
+        self._columns = columns
         self._labels = dataset.labels()
         self.folds: dict[Input, list[FoldData]] = {}
         self._test_inputs = {}
         for kind in {setup.input for setup in self.setups.values()}:
-            x = dataset.inputs(kind)
+            x = dataset.inputs(kind, columns)
             self._test_inputs[kind] = x[split.test]
             self.folds[kind] = [
                 FoldData.load(x, self._labels, fold, job.training.scaling, device)
@@ -129,17 +134,21 @@ class Worker:
             seed_everything(seed, self.device)
             models.append([setup.model(setup.model.untuned | searched, setup.shape) for _ in folds])
         if issubclass(setup.model, Network):
-            schedule = Schedule.of(self.job.training, pack.final, pack.cutoffs)
+            schedule = Schedule.of(self.job, pack)
             stacked = setup.model.stack and not pack.final
-            outcomes = train(models, folds, schedule, pack.search.seed, seeds if stacked else None)
+            # A stack shares its batches, so their order cannot be any one member's.
+            order_seed = pack.search.seed if stacked else seeds[0]
+            outcomes = train(models, folds, schedule, order_seed, seeds if stacked else None)
+        elif time.time() > pack.ends and not pack.final:
+            outcomes = [Outcome(status="timed_out")]
         else:
-            outcomes = [fit_estimators(models[0], folds, seeds[0])]
+            outcomes = [fit_estimators(models[0], folds, seeds[0], self.job.metric)]
         if pack.final and outcomes[0].status == "ok":
             outcomes[0].scored = self._score(pack.search, setup, models[0])
         return outcomes
 
     def _score(self, search: SearchId, setup: Setup, models: list[Model]) -> Scored:
-        dataset, test = self.dataset.manifest, self.split.test
+        dataset, test, folds = self.dataset.manifest, self.split.test, self.folds[setup.input]
         manifest = BundleManifest(
             model=search.model,
             params=models[0].params,
@@ -148,13 +157,17 @@ class Worker:
             scaling=self.job.training.scaling,
             members=len(models),
             classes=dataset.classes,
-            features=dataset.features,
+            healthy=self.job.healthy,
+            tilt=tilt_of(models, folds, self.job.metric),
+            columns=self._columns,
             windows=dataset.windows,
+            reading=dataset.reading,
         )
-        scalers = [data.scaler for data in self.folds[setup.input]]
-        bundle = Bundle(manifest, list(zip(scalers, models, strict=True)))
+        bundle = Bundle(manifest, list(map(member_of, models, folds)))
+        about = self.dataset.index().iloc[test][["recording", "position", "label"]]
+        about = about.astype({"position": "Int64"}).reset_index(names="row")
         x, y = self._test_inputs[setup.input], self._labels[test]
-        return score_and_save(bundle, search, test, x, y, self.run)
+        return score_and_save(bundle, search, about, x, y, self.run)
 
 
 def _status_of(error: Exception) -> Status:

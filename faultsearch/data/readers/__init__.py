@@ -1,44 +1,70 @@
 """A reader per file format, found by the file's extension."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
+from faultsearch.data.readers.contents import Contents
 from faultsearch.data.readers.sheet import Sheet
 from faultsearch.errors import InputError, listing
 
-# Each takes a path and the name of a column that the header is sure to hold.
+# Each module's `read_cells` takes a path and names of which the header probably holds one. It
+# yields the cells as text, in parts, indexed by their lines in the file.
 TABLE_READERS = {
-    ".csv": "faultsearch.data.readers.delimited:read_table",
-    ".tsv": "faultsearch.data.readers.delimited:read_table",
-    ".txt": "faultsearch.data.readers.delimited:read_table",
+    **dict.fromkeys([".csv", ".tsv", ".txt"], "delimited"),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], "excel"),
+    **dict.fromkeys([".parquet", ".pq"], "parquet"),
 }
-# Each takes a path and the names of channels, and gives an array for each.
-RECORDING_READERS = {
-    ".mat": "faultsearch.data.readers.mat:read_channels",
+# Each module's `read_contents` takes a path and the channels that are wanted, as a hint.
+RECORDING_READERS = TABLE_READERS | {
+    ".mat": "mat",
+    **dict.fromkeys([".npy", ".npz"], "npy"),
+    **dict.fromkeys([".wav", ".flac"], "wav"),
+    ".tdms": "tdms",
+    **dict.fromkeys([".uff", ".unv", ".uff58"], "uff"),
 }
 
 
-def read_table(path: Path, known_column: str, decimal: str | None = None) -> Sheet:
-    cells = _reader(path, TABLE_READERS, "table")(path, known_column)
-    return Sheet(path, cells, decimal)
+def read_table(path: Path, known: Collection[str], decimal: str | None = None) -> Sheet:
+    return Sheet(path, pd.concat(_cells(path, known)), decimal)
 
 
-def read_recording(path: Path, channels: Sequence[str]) -> NDArray[np.float64]:
-    """A recording as (channels, samples)."""
-    signals = _reader(path, RECORDING_READERS, "recording")(path, channels)
-    if len({len(signal) for signal in signals}) > 1:
-        raise InputError(f"{path}: the channels {listing(channels)} differ in length.")
-    return np.array(signals, dtype=np.float64)
+def read_table_in_parts(
+    path: Path, known: Collection[str], decimal: str | None = None
+) -> Iterator[Sheet]:
+    """For a file that need not fit in memory."""
+    for cells in _cells(path, known):
+        yield (sheet := Sheet(path, cells, decimal))
+        decimal = sheet.evident_decimal
 
 
-def _reader(path: Path, readers: Mapping[str, str], kind: str) -> Any:
-    if path.suffix.lower() not in readers:
-        raise InputError(f"{path}: a {kind} must be a file of one of the types {listing(readers)}.")
+def read_contents(path: Path, channels: Sequence[str] = ()) -> Contents:
+    with _reading(path, RECORDING_READERS, "recording") as reader:
+        return reader.read_contents(path, channels)
+
+
+def _cells(path: Path, known: Collection[str]) -> Iterator[pd.DataFrame]:
+    with _reading(path, TABLE_READERS, "table") as reader:
+        yield from reader.read_cells(path, known)
+
+
+@contextmanager
+def _reading(path: Path, readers: Mapping[str, str], kind: str) -> Iterator[Any]:
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
-    return resolve_name(readers[path.suffix.lower()])
+    if (suffix := path.suffix.lower()) not in readers:
+        raise InputError(f"{path}: a {kind} must be a file of one of the types {listing(readers)}.")
+    if not path.stat().st_size:
+        raise InputError(f"{path} is empty.")
+    reader = resolve_name(f"{__name__}.{readers[suffix]}")
+    try:
+        yield reader
+    except (InputError, MemoryError, PermissionError):
+        raise
+    except Exception as error:  # the formats' libraries raise every kind on a damaged file
+        cause = str(error).strip().partition("\n")[0].rstrip(".")[:200] or type(error).__name__
+        raise InputError(f"{path} is not a whole {suffix[1:].upper()} file: {cause}.") from None

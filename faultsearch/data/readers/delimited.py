@@ -1,59 +1,108 @@
-"""CSV and its relatives, with any usual separator and anything above the header."""
+"""CSV and its relatives, with any usual separator, with or without a header and a title."""
 
 import csv
-import io
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
-from charset_normalizer import from_path
+import pyarrow as pa
+import pyarrow.csv
+from charset_normalizer import from_bytes
 
-from faultsearch.errors import InputError, suggest
+from faultsearch.data.readers.contents import Contents
+from faultsearch.data.readers.header import ROWS_SEARCHED, Header, find_header
+from faultsearch.data.readers.sheet import CELLS_AT_ONCE, Sheet, as_cells
+from faultsearch.errors import InputError
 
-SEPARATORS = ",;\t|"
+# In the order in which one that occurs in every line is the separator and not part of a cell.
+SEPARATORS = "\t;|, "
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-LINES_SEARCHED = 100
+BYTES_EXAMINED = 1 << 16
 
 
-def read_table(path: Path, known_column: str) -> pd.DataFrame:
-    """The cells as typed, under the header's names, indexed by their line in the file."""
-    text = str(from_path(path, cp_isolation=ENCODINGS, threshold=1.0).best() or "")
-    if not text.strip():
-        raise InputError(f"{path} is empty, or is not text.")
-    try:
-        separator, above, header = _find_header(path, text, known_column)
-        reader = csv.reader(
-            io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True
+class _Layout(NamedTuple):
+    encoding: str
+    separator: str
+    header: Header
+
+
+def read_cells(path: Path, known: Collection[str]) -> Iterator[pd.DataFrame]:
+    encoding, separator, header = _layout(path, known)
+    with path.open(encoding=encoding, newline="") as file:
+        reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
+        numbered = ((reader.line_num, row) for row in islice(reader, header.first_row, None))
+        filled = ((line, row) for line, row in numbered if any(map(str.strip, row)))
+        count = max(1, CELLS_AT_ONCE // max(1, len(header.names)))
+        try:
+            rows = dict(islice(filled, count))
+            while following := dict(islice(filled, count)):
+                yield as_cells(rows, header.names)
+                rows = following
+        except csv.Error as error:
+            raise InputError(f"{path} is not a table: {error}. Is a quote left open?") from None
+    *others, last = [len(row) for row in rows.values()] or [len(header.names)]
+    if last < min(others, default=len(header.names)):
+        raise InputError(f"{path}, line {max(rows)}: the last row is short. Was the file cut off?")
+    yield as_cells(rows, header.names)
+
+
+def read_contents(path: Path, channels: Sequence[str]) -> Contents:
+    encoding, separator, header = _layout(path, ())
+    # Arrow reads plain numbers twenty times as fast. Anything else is read cell by cell.
+    with suppress(pa.ArrowInvalid):
+        table = pyarrow.csv.read_csv(
+            path,
+            pyarrow.csv.ReadOptions(
+                skip_rows=header.first_row,
+                column_names=header.names,
+                encoding=encoding.removesuffix("_sig"),
+            ),
+            pyarrow.csv.ParseOptions(delimiter=separator),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(header.names, pa.float64())),
         )
-        numbered = ((reader.line_num, row) for row in reader)
-        rows = dict(islice(numbered, above + 1, None))
-    except csv.Error as error:
-        raise InputError(f"{path} is not a table: {error}. Is a quote left open?") from None
-    filled = [line for line, row in rows.items() if any(row)]
-    if filled and len(rows[filled[-1]]) < min(len(rows[line]) for line in filled[:-1] or filled):
-        raise InputError(f"{path}, line {filled[-1]}: the last row is short. Was the file cut off?")
-    width = max(map(len, [header, *rows.values()]))
-    header, *body = (row + [""] * (width - len(row)) for row in [header, *rows.values()])
-    return pd.DataFrame(body, index=list(rows), columns=header, dtype="str")
+        is_plain = len(set(header.names)) == len(header.names) and all(header.names)
+        if is_plain and not any(column.null_count for column in table.columns):
+            return Contents.of_variables({n: table[n].to_numpy() for n in header.names})
+    return Sheet(path, pd.concat(read_cells(path, ()))).contents()
 
 
-def _find_header(path: Path, text: str, known_column: str) -> tuple[str, int, list[str]]:
-    """The separator, the number of rows above the header, and the header's names."""
-    lines = list(islice(io.StringIO(text, newline=""), LINES_SEARCHED))
-    readings = [
-        (separator, above, [cell.strip() for cell in row])
-        for separator in SEPARATORS
-        for above, row in enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    ]
+def _layout(path: Path, known: Collection[str]) -> _Layout:
+    encoding = _encoding(path)
+    with path.open(encoding=encoding, newline="") as file:
+        lines = list(islice(file, ROWS_SEARCHED))
+    if not (filled := [line.strip("\r\n") for line in lines if line.strip()]):
+        raise InputError(f"{path} is empty.")
+    body = filled[len(filled) // 2 :]
+    readings = []
+    for separator in SEPARATORS:
+        rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+        header = find_header(rows, known)
+        splits = sum(separator in line.strip(" ") for line in body) > len(body) / 2
+        if separator == "," and _has_one_column_with_decimal_commas(filled, body):
+            splits = False
+        rank = (header.known and splits, header.known, splits, header.words * header.known)
+        readings.append((rank, _Layout(encoding, separator, header)))
+    return max(readings, key=lambda reading: reading[0])[1]
 
-    def names_in(reading: tuple[str, int, list[str]]) -> int:
-        return sum(bool(cell) and not cell.lstrip("+-.")[:1].isdigit() for cell in reading[2])
 
-    wanted = known_column.casefold()
-    headers = [each for each in readings if wanted in map(str.casefold, each[2])]
-    if not headers:
-        likeliest = max(readings, key=names_in)[2]
-        raise InputError(
-            f"{path} has no column '{known_column}'. {suggest(known_column, likeliest)}"
-        )
-    return max(headers, key=names_in)
+def _has_one_column_with_decimal_commas(lines: Sequence[str], body: Sequence[str]) -> bool:
+    """Two columns of whole numbers would have no `-0`, and no zeros ahead of the second."""
+    return all(re.fullmatch(r"\s*-?\d+(,\d+([eE][+-]?\d+)?)?\s*", line) for line in body) and any(
+        re.search(r"^\s*-0,|,0\d", line) for line in lines
+    )
+
+
+def _encoding(path: Path) -> str:
+    """Judged by the first stretch that is not plain ASCII."""
+    with path.open("rb") as file:
+        while sample := file.read(BYTES_EXAMINED):
+            if b"\0" in sample or not (sample := sample + file.readline()).isascii():
+                match = from_bytes(sample, cp_isolation=ENCODINGS, threshold=1.0).best()
+                if match is None or (b"\0" in sample and match.encoding != "utf_16"):
+                    raise InputError(f"{path} is not text.")
+                return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+    return "utf_8"

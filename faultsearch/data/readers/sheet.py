@@ -2,19 +2,39 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
-from faultsearch.errors import InputError, suggest
+from faultsearch.data.readers.contents import Contents
+from faultsearch.data.readers.header import column_key
+from faultsearch.errors import InputError, listing, suggest
 
-MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"]
+CELLS_AT_ONCE = 500_000
+MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?", "<na>"]
 NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?"
 SPREADSHEET_ERROR = r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)"
+SIGN = "[+\N{MINUS SIGN}-]?"
 OTHER_MARK = {".": ",", ",": "."}
+
+
+def as_cells(rows: Mapping[int, Sequence[str]], names: Sequence[str]) -> pd.DataFrame:
+    """Rows by their line. Where a row or the header is short, it is filled with empty cells."""
+    columns = [
+        pa.array(column, pa.string()) for column in zip_longest(*rows.values(), fillvalue="")
+    ]
+    columns += [pa.array([""] * len(rows), pa.string())] * (len(names) - len(columns))
+    cells = pd.DataFrame(
+        {n: pd.array(column, "str") for n, column in enumerate(columns)}, list(rows)
+    )
+    return cells.set_axis([*names, *[""] * (len(columns) - len(names))], axis=1)
 
 
 def _grouped(mark: str) -> str:
@@ -29,9 +49,9 @@ def _gist(name: str) -> str:
 
 
 class Sheet:
-    """Columns are found whatever their letter case. Empty rows and columns are left out."""
+    """Columns are found whatever their case or spacing. Empty rows and columns are left out."""
 
-    def __init__(self, path: Path, cells: pd.DataFrame, decimal: str | None) -> None:
+    def __init__(self, path: Path, cells: pd.DataFrame, decimal: str | None = None) -> None:
         self.path = path
         self._stated_decimal = decimal
         cells = cells.apply(lambda column: column.str.strip()) if len(cells) else cells
@@ -49,15 +69,17 @@ class Sheet:
         return len(self._cells)
 
     def __contains__(self, name: str) -> bool:
-        return name.casefold() in map(str.casefold, self.columns)
+        return column_key(name) in map(column_key, self.columns)
 
     def find(self, name: str) -> str:
         """A column's name as the file spells it."""
         if name in self.columns:
             return name
-        for column in self.columns:
-            if column.casefold() == name.casefold():
-                return column
+        alike = [column for column in self.columns if column_key(column) == column_key(name)]
+        if len(alike) > 1:
+            raise InputError(f"{self.path}: '{name}' could be any of {listing(alike)}.")
+        if alike:
+            return alike[0]
         raise InputError(f"{self.path} has no column '{name}'. {suggest(name, self.columns)}")
 
     def text(self, name: str) -> "pd.Series[str]":
@@ -75,8 +97,26 @@ class Sheet:
         )
         return values
 
+    def number_share(self, name: str) -> float:
+        """Among the cells that are filled. An empty column counts as one of numbers."""
+        values = self.text(name)
+        is_number = values.str.fullmatch(rf"{SIGN}([0-9.,]*[0-9][.,]?([eE][+-]?[0-9]+)?|[iI]nf)")
+        others = values[~is_number]
+        words = int((~others.str.lower().isin(MISSING)).sum())
+        return 1 - words / (words + int(is_number.sum())) if words else 1.0
+
+    def contents(self) -> Contents:
+        """The table as a recording, with a signal in each column of numbers."""
+        numeric = [name for name in self.columns if self.number_share(name) > 0.5]
+        return Contents.of_variables({name: self.numbers(name) for name in numeric})
+
     def numbers(self, name: str, advice: str = "") -> NDArray[np.float64]:
         """A column of numbers, with NaN where one is missing."""
+        if not self._has_commas and self._stated_decimal != ",":
+            with suppress(pa.ArrowInvalid):  # most columns need none of the work below
+                numbers = pa.array(self.text(name).replace("", None)).cast(pa.float64())
+                if not np.isinf(plain := numbers.to_numpy(zero_copy_only=False)).any():
+                    return np.asarray(plain, np.float64)
         values = self.text(name).str.lower().str.replace("\N{MINUS SIGN}", "-")
         missing = values.isin(MISSING)
         if values.str.contains("[.,]").any():
@@ -115,20 +155,26 @@ class Sheet:
             raise InputError(f"{self.path} has two columns named '{twice}'. Rename one.")
 
     @cached_property
-    def _decimal(self) -> str:
+    def _has_commas(self) -> bool:
+        return any(values.str.contains(",", regex=False).any() for _, values in self._cells.items())
+
+    @cached_property
+    def evident_decimal(self) -> str | None:
         """The mark that most numbers use in a way that cannot be a grouping of thousands."""
         if self._stated_decimal:
             return self._stated_decimal
         votes = dict.fromkeys(OTHER_MARK, 0)
         for _, values in self._cells.items():
             for mark, other in OTHER_MARK.items():
-                fraction = rf"([+-]?\d*|{_grouped(other)})[{mark}]\d+([eE][+-]?\d+)?"
+                fraction = rf"({SIGN}\d*|{_grouped(other)})[{mark}]\d+([eE][+-]?\d+)?"
                 marked = values[values.str.fullmatch(fraction)]
                 votes[mark] += int((~marked.str.fullmatch(_grouped(mark))).sum())
-        if not any(votes.values()):
-            advice = (
-                "Its comma may mark decimals or thousands. Drop it, or set a table's 'decimal'."
-            )
+        return max(votes, key=votes.__getitem__) if any(votes.values()) else None
+
+    @cached_property
+    def _decimal(self) -> str:
+        if not self.evident_decimal:
+            advice = "Its comma may mark decimals or thousands. Drop it, or give --decimal."
             for name in self.columns:
                 self.refuse(self.text(name).str.fullmatch(_grouped(",")), name, advice)
-        return max(votes, key=votes.__getitem__)
+        return self.evident_decimal or "."

@@ -1,0 +1,154 @@
+"""The commands that take a user's own files. Each passes its options on by their names."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Context, Option
+
+import faultsearch as fs
+from faultsearch.cli.options import (
+    Changes,
+    Format,
+    OtherModel,
+    RunPlace,
+    Source,
+    Workers,
+    parse_changes,
+)
+from faultsearch.cli.runs import print_comparison, print_table
+from faultsearch.errors import InputError
+
+DATA_HELP = "A table, a folder with a subfolder of recordings for each class, or a catalog."
+Text, Texts, Number, Count = str | None, list[str] | None, float | None, int | None
+
+Label = Annotated[Text, Option(metavar="COL", help="The column of labels.  [default: label]")]
+Unit = Annotated[Text, Option(metavar="COL", help="The column that names the machine or bearing.")]
+Drop = Annotated[Texts, Option(metavar="COL", help="A column not to train on. Repeatable.")]
+Feature = Annotated[Texts, Option(metavar="COL", help="A column to train on despite the audit.")]
+Order = Annotated[Text, Option(metavar="COL", help="The column that orders the rows in time.")]
+Decimal = Annotated[Text, Option(metavar=".|,", help="A table's decimal mark, if ambiguous.")]
+Rate = Annotated[Number, Option(metavar="HZ", help="The rate of recordings that state none.")]
+Rpm = Annotated[Number, Option("--rpm", metavar="RPM", help="The shaft's speed.")]
+Bearing = Annotated[Text, Option(metavar="BPFI,BPFO,BSF,FTF", help="In orders of shaft speed.")]
+Channel = Annotated[
+    Texts, Option(metavar="NAME", help="A signal's name, a word of it, or its number. Repeatable.")
+]
+Window = Annotated[Number, Option(metavar="SECONDS", help="The length of a window.")]
+Test = Annotated[Text, Option(metavar="DATA", help="Your own test set.")]
+HoldOut = Annotated[Texts, Option(metavar="COL=VALUE", help="Test on these rows, as in load=3.")]
+
+
+def fit(
+    context: Context,
+    data: Annotated[str, Argument(metavar="DATA", help=DATA_HELP)],
+    out: Annotated[str, Option(metavar="RUN", help="A folder or s3:// URL.")],
+    label: Label = None,
+    unit: Unit = None,
+    drop: Drop = None,
+    feature: Feature = None,
+    order: Order = None,
+    decimal: Decimal = None,
+    healthy: Annotated[
+        Text, Option(metavar="LABEL", help="Also count missed faults and false alarms.")
+    ] = None,
+    rate: Rate = None,
+    rpm: Rpm = None,
+    bearing: Bearing = None,
+    channel: Channel = None,
+    window: Window = None,
+    test: Test = None,
+    hold_out: HoldOut = None,
+    metric: Annotated[
+        Text,
+        Option(
+            metavar="NAME",
+            help="log_loss (default), accuracy, balanced_accuracy, macro_f1 or auroc.",
+        ),
+    ] = None,
+    repeats: Annotated[Count, Option(metavar="N", help="Search with this many seeds.")] = None,
+    model: Annotated[Texts, Option(metavar="NAME", help="Repeatable.  [default: auto]")] = None,
+    optimizer: Annotated[
+        Texts, Option(metavar="NAME", help="Repeatable.  [default: scout]")
+    ] = None,
+    trials: Annotated[Count, Option(metavar="N", help="Candidates in each search.")] = None,
+    population: Annotated[Count, Option(metavar="N", help="Candidates at a time.")] = None,
+    time: Annotated[Text, Option(metavar="5m", help="The most that the command may take.")] = None,
+    seed: Annotated[Count, Option(metavar="N")] = None,
+    workers: Workers = None,
+    set: Changes = None,
+) -> None:
+    """Find the best classifier for your data. The same command resumes; a larger budget extends."""
+    print_comparison(fs.fit(**context.params | {"set": parse_changes(set)}))
+
+
+def inspect(
+    context: Context,
+    data: Annotated[str, Argument(metavar="DATA|RECIPE.yaml", help=DATA_HELP)],
+    plots: Annotated[
+        Path | None, Option(metavar="FILE", help="Also draw plots, as .png, .svg or .pdf.")
+    ] = None,
+    source: Source = None,
+    label: Label = None,
+    unit: Unit = None,
+    drop: Drop = None,
+    feature: Feature = None,
+    order: Order = None,
+    decimal: Decimal = None,
+    rate: Rate = None,
+    rpm: Rpm = None,
+    bearing: Bearing = None,
+    channel: Channel = None,
+    window: Window = None,
+    test: Test = None,
+    hold_out: HoldOut = None,
+) -> None:
+    """Show your data's classes and statistics, and audit it for leaks."""
+    if plots and plots.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"--plots takes a .png, .svg or .pdf file, not {plots}.")
+    print(found := fs.inspect(**context.params | {"plots": None}))
+    if plots:
+        found.plot().savefig(plots)
+
+
+def predict(
+    context: Context,
+    run: RunPlace,
+    data: Annotated[str, Argument(metavar="DATA", help="A table, recording, folder or catalog.")],
+    per: Annotated[str, Option(help="recording or window.")] = "recording",
+    format_name: Format = "text",
+    model: OtherModel = None,
+    decimal: Decimal = None,
+    rate: Rate = None,
+    rpm: Rpm = None,
+    bearing: Bearing = None,
+    channel: Channel = None,
+    window: Window = None,
+) -> None:
+    """Print a label and each class's probability for each row or recording."""
+    from faultsearch.formats import render_parts
+
+    parts = fs.open_run(run).predict_in_parts(**context.params | {"run": None, "format_name": None})
+    sys.stdout.writelines(render_parts(parts, format_name))
+
+
+def evaluate(
+    context: Context,
+    run: RunPlace,
+    data: Annotated[Text, Argument(metavar="[DATA]", help="By default the run's test set.")] = None,
+    snr: Annotated[
+        list[float] | None, Option(metavar="DB", help="Also with this much noise. Repeatable.")
+    ] = None,
+    format_name: Format = "text",
+    model: OtherModel = None,
+    label: Label = None,
+    decimal: Decimal = None,
+    rate: Rate = None,
+    rpm: Rpm = None,
+    bearing: Bearing = None,
+    channel: Channel = None,
+    window: Window = None,
+) -> None:
+    """Score the saved model on labelled data, with noise added if you ask."""
+    options = context.params | {"run": None, "format_name": None}
+    print_table(fs.open_run(run).evaluate(**options), format_name)

@@ -1,0 +1,162 @@
+"""A recipe's sources as batches of rows, each of which can be made by itself."""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import pyarrow as pa
+
+from faultsearch.data.catalog import Entry, read_catalog, read_classes
+from faultsearch.data.dataset import Finding, Windowing
+from faultsearch.data.recordings import Recording, read_recording
+from faultsearch.data.rig import simulate
+from faultsearch.data.sources import locate_sources
+from faultsearch.data.tables import table_rows
+from faultsearch.data.windows import Extent, common_rate, recording_rows, usual_window
+from faultsearch.errors import InputError
+from faultsearch.specs.recipe import LONGEST_WINDOW, SHORTEST_WINDOW, Reading, Recipe, Recordings
+
+T, U = TypeVar("T"), TypeVar("U")
+SOURCE_BYTES_IN_A_BATCH = 16 << 20
+MOST_THREADS = 8
+TEST_PREFIX = "test:"
+
+
+@dataclass
+class Batches:
+    makers: Sequence[Callable[[], Iterable[pa.Table]]]
+    reading: Reading
+    windows: Windowing | None = None
+    findings: list[Finding] = field(default_factory=list)
+
+
+@dataclass
+class Sources:
+    """`plan` is left until the store is known not to have the dataset."""
+
+    origin: object
+    plan: Callable[[], Batches]
+    paths: dict[str, Path] = field(default_factory=dict)
+    entries: list[Entry] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
+
+    def digests(self) -> dict[str, str]:
+        return dict(zip(self.paths, in_parallel(_digest, self.paths.values()), strict=True))
+
+
+def in_parallel(work: Callable[[T], U], items: Iterable[T]) -> list[U]:
+    """Threads will do: unpacking, filtering, transforming and hashing all release the GIL."""
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
+        return list(pool.map(work, items))
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def gather(recipe: Recipe, source: Path | None) -> Sources:
+    if rig := recipe.rig:
+        windows = _windowing(rig.rate, rig.window, rig.overlap, 1)
+        rows = (recording_rows(each, windows) for each in simulate(rig))
+        return Sources("The rig", lambda: Batches([lambda: rows], Reading(), windows))
+    if table := recipe.table:
+        files = [table.file, *filter(None, [table.test])]
+        found = locate_sources(recipe.model_copy(update={"allow_missing": False}), files, source)
+        paths = dict(zip(["file", "test"], map(found.__getitem__, files), strict=False))
+
+        def plan() -> Batches:
+            rows, findings = table_rows(list(paths.values()), table)
+            return Batches([lambda: [rows]], Reading(label=table.label), findings=findings)
+
+        return Sources(paths["file"], plan, paths)
+    assert recipe.recordings
+    return _gather_recordings(recipe, recipe.recordings, source)
+
+
+def _gather_recordings(recipe: Recipe, spec: Recordings, source: Path | None) -> Sources:
+    origin = spec.catalog or source or recipe.folder
+    listed = _listed(origin, spec, spec.classes)
+    paths = locate_sources(recipe, [entry.file for entry in listed], source)
+    entries = [entry for entry in listed if entry.file in paths]
+    missing = [entry.file for entry in listed if entry.file not in paths]
+    if spec.test:
+        tested = _listed(spec.test, spec, {})
+        home = spec.test if spec.test.is_dir() else spec.test.parent
+        found = locate_sources(recipe, [entry.file for entry in tested], home)
+        paths |= {TEST_PREFIX + file: path for file, path in found.items()}
+        tested = [replace(each, file=TEST_PREFIX + each.file, is_test=True) for each in tested]
+        entries += [entry for entry in tested if entry.file in paths]
+    return Sources(origin, partial(_plan_recordings, entries, paths, spec), paths, entries, missing)
+
+
+def _listed(place: Path, spec: Recordings, classes: dict[str, str]) -> list[Entry]:
+    if place.suffix and not place.is_dir():
+        entries = read_catalog(place, spec.label, spec.unit)
+    else:
+        entries = read_classes(place, classes)
+    return [_with_speed_of_name(each) for each in entries] if spec.named_by_shaft_hz else entries
+
+
+def _with_speed_of_name(entry: Entry) -> Entry:
+    if not re.fullmatch(r"\d+\.?\d*", hertz := Path(entry.file).stem):
+        raise InputError(f"{entry.file} is not named by its shaft's speed in hertz.")
+    return replace(entry, rpm=60 * float(hertz))
+
+
+def _plan_recordings(entries: list[Entry], paths: dict[str, Path], spec: Recordings) -> Batches:
+    def read(entry: Entry) -> Recording:
+        return read_recording(paths[entry.file], entry, spec)
+
+    def extent(entry: Entry) -> Extent:
+        recording = read(entry)
+        return Extent(entry.label, recording.rate, recording.seconds)
+
+    own = [entry for entry in entries if not entry.is_test]
+    is_settled = spec.rate and (spec.window or spec.seconds)
+    extents = [] if is_settled else in_parallel(extent, own)
+    rate = spec.rate or common_rate(extents)
+    samples = spec.window or (
+        round(spec.seconds * rate) if spec.seconds else usual_window(extents, rate)
+    )
+    if not SHORTEST_WINDOW <= samples <= LONGEST_WINDOW:
+        raise InputError(
+            f"A window of {spec.seconds} s has {samples} samples at {rate:g} Hz. It takes from "
+            f"{SHORTEST_WINDOW} to {LONGEST_WINDOW}. --window is in seconds."
+        )
+    counts = {len(entry.channels or spec.channels) or 1 for entry in own}
+    windows = _windowing(rate, samples, spec.overlap, min(counts) if len(counts) == 1 else 1)
+
+    def rows(batch: list[Entry]) -> Iterator[pa.Table]:
+        return (recording_rows(read(entry), windows) for entry in batch)
+
+    batches: list[list[Entry]] = []
+    room = 0
+    for entry in entries:
+        if room <= 0:
+            batches.append([])
+            room = SOURCE_BYTES_IN_A_BATCH
+        batches[-1].append(entry)
+        room -= paths[entry.file].stat().st_size
+    return Batches([partial(rows, batch) for batch in batches], _usual_reading(own, spec), windows)
+
+
+def _windowing(rate: float, samples: int, overlap: float, channels: int) -> Windowing:
+    hop = round(samples * (1 - overlap))
+    return Windowing(rate=rate, samples=samples, hop=hop, channels=channels)
+
+
+def _usual_reading(entries: list[Entry], spec: Recordings) -> Reading:
+    """What the user said of every recording, whether as an option or in each row of a catalog."""
+    usual = spec.model_dump(include=set(Reading.model_fields))
+    for name, column in (("channels", "channels"), ("source_rate", "rate"), ("bearing", "bearing")):
+        values = {getattr(entry, column) or None for entry in entries}
+        if len(values) == 1 and None not in values:
+            usual[name] = values.pop()
+    return Reading(**usual)

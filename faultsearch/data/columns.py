@@ -1,0 +1,47 @@
+"""The columns that a model learns from, and how they become numbers."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+MOST_CATEGORIES = 32
+
+
+def category_of(text: "pd.Series[str]") -> "pd.Series[str]":
+    return text.fillna("").astype("str").str.strip().str.lower()
+
+
+class Columns(BaseModel):
+    """A text column becomes a flag for each category. One that is unknown sets no flag."""
+
+    numbers: list[str]
+    categories: dict[str, list[str]] = {}
+
+    @classmethod
+    def of(cls, training_rows: pd.DataFrame, texts: list[str]) -> "Columns":
+        common = {
+            name: category_of(training_rows[name]).value_counts().index[:MOST_CATEGORIES]
+            for name in training_rows.columns
+            if name in texts
+        }
+        return cls(
+            numbers=[name for name in training_rows.columns if name not in texts],
+            categories={name: sorted(values) for name, values in common.items()},
+        )
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.numbers, *self.categories]
+
+    @property
+    def width(self) -> int:
+        return len(self.numbers) + sum(map(len, self.categories.values()))
+
+    def encode(self, rows: pd.DataFrame) -> NDArray[np.float64]:
+        flags = [
+            pd.Index(values).get_indexer(pd.Index(category_of(rows[name])))[:, None]
+            == np.arange(len(values))
+            for name, values in self.categories.items()
+        ]
+        return np.hstack([rows[self.numbers].to_numpy(float, na_value=np.nan), *flags])

@@ -1,0 +1,85 @@
+"""Finds the columns of a table that say the label outright. It sees training rows only."""
+
+import numpy as np
+import pandas as pd
+
+from faultsearch.data.dataset import Finding
+from faultsearch.data.dealing import Ints
+from faultsearch.errors import listing
+
+# A column gives the label away if it removes this share of the errors of always naming one class.
+NEARLY_ALL = 0.95
+MOST_VALUES, FEWEST_ROWS_OF_A_VALUE, FEWEST_ERRORS = 100, 5, 10
+RARE = 0.1
+
+
+def find_giveaways(
+    rows: pd.DataFrame, y: Ints, insisted: list[str]
+) -> tuple[list[str], list[Finding]]:
+    """The columns to leave out, and what was found. A measurement is only reported."""
+    codes = {name: _codes(rows[name]) for name in rows.columns}
+    is_commonest = (y == np.bincount(y).argmax()).astype(np.intp)
+    alone = [
+        name
+        for name, values in codes.items()
+        if max(_explained(values, y), _explained(values, is_commonest)) >= NEARLY_ALL
+    ]
+    flags = _flags({name: values for name, values in codes.items() if name not in alone}, y)
+    groups = [([name], "gives") for name in alone] + [(flags, "together give")] * bool(flags)
+
+    left_out: list[str] = []
+    findings = []
+    for names, verb in groups:
+        wanted = {name.casefold() for name in insisted}
+        leaving = [name for name in names if name.casefold() not in wanted]
+        action = "Not trained on. If known before the fault is, give it as --feature."
+        if not leaving or len(left_out + leaving) == len(codes):
+            action = "Trained on, since " + ("nothing else is left." if leaving else "asked for.")
+        else:
+            left_out += leaving
+        found = f"{listing(map(repr, names))} {verb} the label away."
+        findings.append(Finding(check="give-away column", found=found, action=action))
+
+    measured = rows.drop(columns=alone + flags).select_dtypes("number")
+    if parting := [name for name in measured.columns if _parts_the_classes(measured[name], y)]:
+        found = f"{listing(map(repr, parting), 5)} alone tells every class from every other."
+        action = "Trained on. If it was worked out from the label, leave it out with --drop."
+        findings.append(Finding(check="give-away column", found=found, action=action))
+    return left_out, findings
+
+
+def _codes(column: "pd.Series[float] | pd.Series[str]") -> Ints:
+    """A number for each of a few values. Of many values, only whether there is one counts."""
+    codes, values = pd.factorize(column, use_na_sentinel=False)
+    if len(values) <= min(MOST_VALUES, len(column) / FEWEST_ROWS_OF_A_VALUE):
+        return codes
+    return (column.isna() | column.eq("")).to_numpy(np.intp)
+
+
+def _explained(codes: Ints, y: Ints) -> float:
+    counts = np.zeros((codes.max() + 1, y.max() + 1), int)
+    np.add.at(counts, (codes, y), 1)
+    errors, blind_errors = len(y) - counts.max(axis=1).sum(), len(y) - counts.sum(axis=0).max()
+    return float(1 - errors / blind_errors) if blind_errors >= FEWEST_ERRORS else 0.0
+
+
+def _flags(codes: dict[str, Ints], y: Ints) -> list[str]:
+    """Yes-or-no columns each of which marks some faults, and which between them mark nearly all."""
+    commonest = np.bincount(y).argmax()
+    raised = {n: c == np.bincount(c).argmin() for n, c in codes.items() if c.max() == 1}
+    marking = [name for name, up in raised.items() if np.mean(y[up] != commonest) >= NEARLY_ALL]
+    if not marking:
+        return []
+    any_raised = np.any([raised[name] for name in marking], axis=0).astype(np.intp)
+    if _explained(any_raised, (y != commonest).astype(np.intp)) < NEARLY_ALL:
+        return []
+    # A rare flag that stands beside them is of their kind, even if it marks few faults.
+    names = list(codes)
+    places = [names.index(name) for name in marking]
+    block = names[max(min(places) - 1, 0) : max(places) + 2]
+    return [n for n in block if n in marking or (n in raised and raised[n].mean() < RARE)]
+
+
+def _parts_the_classes(column: "pd.Series[float]", y: Ints) -> bool:
+    spans = column.groupby(y).agg(["min", "max"]).sort_values("min").to_numpy()
+    return len(y) >= 2 * FEWEST_ERRORS and bool((spans[1:, 0] > spans[:-1, 1]).all())

@@ -1,0 +1,76 @@
+"""Finds a table's header, under any title, in its first rows."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+ROWS_SEARCHED = 200
+_NUMBER = re.compile(r"[+\-\N{MINUS SIGN}]?([0-9][0-9.,]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")
+_UNIT = re.compile(r"|[\[(].*[\])]|[mµuk]?([gVAsNm]|Pa|Hz|m/s.*)|sec|rpm|°C|%|-")
+
+
+class Header(NamedTuple):
+    """Without a header in the file, the columns are named 1, 2 and so on."""
+
+    first_row: int
+    names: list[str]
+    # How surely this is the header, as against that of another separator or sheet.
+    known: bool = False
+    words: int = 0
+
+
+def column_key(name: str) -> str:
+    """What is left of a column's name without what typing and exporting vary."""
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
+
+
+def find_header(given: Sequence[Sequence[str]], known: Collection[str]) -> Header:
+    rows = [[cell.strip() for cell in row] for row in given[:ROWS_SEARCHED]]
+    wanted = {column_key(name) for name in known if not name.isdigit()}
+    naming = [
+        Header(number + 1, row, True, _words(row))
+        for number, row in enumerate(rows)
+        if wanted.intersection(map(column_key, filter(_is_word, row)))
+    ]
+    if naming:
+        # A title may name a column too, and so may a cell of the body.
+        return max(naming, key=lambda header: header.words)
+    filled = [(number, row) for number, row in enumerate(rows) if any(row)]
+    if not filled:
+        return Header(0, [])
+
+    shapes = Counter(_shape(row) for _, row in filled[len(filled) // 2 :])
+    body = shapes.most_common(1)[0][0]
+    numeric = [column for column, is_number in enumerate(body) if is_number]
+
+    def has_numbers(row: list[str]) -> bool:
+        return 2 * sum(_shape(row)[c] for c in numeric if c < len(_shape(row))) > len(numeric)
+
+    if not numeric:
+        number, row = max(filled, key=lambda each: _words(each[1]))
+        return Header(number + 1, row, False, _words(row))
+    start = next(number for number, row in filled if len(row) >= len(body) and has_numbers(row))
+    if rows[start] == [str(column) for column in range(len(body))] and len(body) > 1:
+        return Header(start + 1, rows[start])  # as pandas numbers its columns
+    above = [row for row in rows[:start] if 2 * _words(row[: len(body)]) > len(numeric)]
+    if not above:
+        return Header(start, [str(column + 1) for column in range(len(body))])
+    named = [row for row in above if not all(_UNIT.fullmatch(cell) for cell in row)]
+    names = (named or above)[-1]
+    return Header(start, names, False, _words(names))
+
+
+def _is_word(cell: str) -> bool:
+    return bool(cell) and not _NUMBER.fullmatch(cell)
+
+
+def _words(row: Sequence[str]) -> int:
+    return sum(map(_is_word, row))
+
+
+def _shape(row: Sequence[str]) -> tuple[bool, ...]:
+    """Which cells are numbers, up to the last that is filled."""
+    width = max((column + 1 for column, cell in enumerate(row) if cell), default=0)
+    return tuple(bool(_NUMBER.fullmatch(cell)) for cell in row[:width])

@@ -1,0 +1,81 @@
+"""Reads one recording, with all that its catalog, its file and the user say about it."""
+
+import logging
+from dataclasses import dataclass
+from functools import cache
+from math import isclose
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from faultsearch.data.catalog import Entry
+from faultsearch.data.readers import read_contents
+from faultsearch.errors import InputError, listing
+from faultsearch.specs.recipe import Bearing, Reading
+
+log = logging.getLogger(__name__)
+Signal = NDArray[np.floating[Any]]
+LARGEST_SAMPLE = 1e18
+
+
+@dataclass(frozen=True)
+class Recording:
+    """`signal` is (channels, samples)."""
+
+    entry: Entry
+    signal: Signal
+    rate: float
+    rpm: float | None = None
+    bearing: Bearing | None = None
+
+    @property
+    def seconds(self) -> float:
+        return self.signal.shape[1] / self.rate
+
+
+def read_recording(
+    path: Path, entry: Entry, given: Reading, usual: Reading | None = None
+) -> Recording:
+    """`usual` is how a model's training files were read. It stands in for what is not given."""
+    usual = usual or Reading()
+    wanted = entry.channels or given.channels
+    contents = read_contents(path, wanted or usual.channels)
+    if not wanted and (len(contents.channels) > 1 or len(usual.channels) > 1):
+        wanted = usual.channels
+    channels = contents.choose(wanted, path)
+    if len({(len(each.samples), each.rate) for each in channels}) > 1:
+        raise InputError(f"{path}: the channels {listing(wanted)} differ in length or in rate.")
+
+    stated = entry.rate or channels[0].rate
+    if stated and given.source_rate and not isclose(stated, given.source_rate, rel_tol=0.01):
+        _say_once(
+            f"Recordings that are stated to be at {stated:g} Hz are read so, whatever --rate."
+        )
+    if not stated and not given.source_rate and usual.source_rate:
+        _say_once(
+            f"Recordings without a rate are read at {usual.source_rate:g} Hz, as in training."
+        )
+    if not (rate := stated or given.source_rate or usual.source_rate):
+        raise InputError(
+            f"{path} has {len(channels[0].samples)} samples, and does not state their rate. "
+            "Give it in hertz with --rate, or in a catalog's 'rate' column."
+        )
+
+    with np.errstate(over="ignore"):
+        signal = np.array([each.samples for each in channels], np.float32)
+    low, high = signal.min(axis=1, initial=np.inf), signal.max(axis=1, initial=-np.inf)
+    if not (np.abs([low, high]) < LARGEST_SAMPLE).all() and signal.size:
+        raise InputError(
+            f"{path} has samples that are missing or not finite. Mend it or leave it out."
+        )
+    if (low == high).any():
+        raise InputError(f"{path} has a flat signal. Choose another channel or leave it out.")
+    rpm = entry.rpm or given.rpm or contents.rpm or usual.rpm
+    return Recording(entry, signal, rate, rpm, entry.bearing or given.bearing or usual.bearing)
+
+
+@cache
+def _say_once(message: str) -> None:
+    log.warning(message)

@@ -1,0 +1,53 @@
+"""Scores a model on labelled data, as it is and with noise added."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from faultsearch.errors import InputError, listing
+from faultsearch.models.model import Array
+from faultsearch.serving.bundle import Bundle
+from faultsearch.serving.metrics import classification_metrics
+from faultsearch.serving.samples import Rows, Samples, model_input
+
+MOST_DECIBELS = 200
+
+
+def evaluate(bundle: Bundle, data: Iterable[Samples], snr: Sequence[float] = ()) -> pd.DataFrame:
+    """A row without noise, and one for each signal-to-noise ratio in decibels."""
+    if not all(abs(each) <= MOST_DECIBELS for each in snr):
+        raise InputError(f"--snr is in decibels, from -{MOST_DECIBELS} to {MOST_DECIBELS}.")
+    facts, levels = bundle.manifest, [np.inf, *snr]
+    labels: list[Array] = []
+    found: list[list[Array]] = [[] for _ in levels]
+    for part, samples in enumerate(data):
+        assert samples.labels is not None
+        if unknown := sorted(set(samples.labels) - set(facts.classes)):
+            raise InputError(
+                f"{samples.file or 'The data'} has the labels {listing(unknown)}, and the model "
+                f"knows only {listing(facts.classes)}."
+            )
+        labels.append(pd.Index(facts.classes).get_indexer(pd.Index(samples.labels)))
+        for level, parts in zip(levels, found, strict=True):
+            # Each level has the same noise at another size, whichever others are asked for.
+            values = with_noise(samples.values, level, np.random.default_rng(part))
+            parts.append(bundle.probabilities(model_input(facts, values)))
+    y = np.concatenate(labels)
+    rows = [classification_metrics(y, np.concatenate(each), facts.healthy_class) for each in found]
+    table = pd.DataFrame(rows, dtype=float).assign(rows=len(y))
+    table.insert(0, "snr_db", [np.nan, *map(float, snr)])
+    return table
+
+
+def with_noise(values: Rows, decibels: float, rng: np.random.Generator) -> Rows:
+    """White Gaussian noise, against the variance of each window's channel or of each column."""
+    if decibels == np.inf:
+        return values
+    share = 10 ** (-decibels / 20)
+    if isinstance(values, pd.DataFrame):
+        numbers = values.select_dtypes("number")
+        noise = rng.standard_normal(numbers.shape) * share * numbers.std(ddof=0).to_numpy()
+        return values.assign(**dict((numbers + noise).items()))
+    deviations = values.std(axis=-1, keepdims=True)
+    return values + rng.standard_normal(values.shape, np.float32) * (share * deviations)

@@ -1,0 +1,102 @@
+"""Writes a model as ONNX, with an example that needs neither Ray nor torch, and measures it."""
+
+import io
+import logging
+import tempfile
+import timeit
+import zipfile
+from collections.abc import Iterable
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pandas as pd
+
+from faultsearch.errors import InputError, listing
+from faultsearch.serving.bundle import Bundle
+from faultsearch.serving.onnx_graph import whole_graph
+from faultsearch.serving.onnx_inputs import onnx_inputs
+from faultsearch.serving.runtime import open_session, run_session
+from faultsearch.serving.samples import Samples, model_input
+from faultsearch.storage import LocalFolder
+
+PACKAGE = Path(__file__).parent.parent
+MANIFEST_FILE, INT8_FILE = "model.json", "model.int8.onnx"
+NOT_FOR_SERVING = {"driver", "remote", "results", "search", "training", "tune", "api.py", "cli"}
+LIBRARIES = (
+    *("charset-normalizer", "filelock", "numpy", "onnxruntime", "pandas", "platformdirs"),
+    *("pyarrow", "pydantic", "ruamel.yaml", "safetensors", "scipy", "soxr"),
+    *("h5py", "nptdms", "python-calamine", "pyuff", "soundfile"),
+)
+
+
+def export(bundle: Bundle, folder: LocalFolder, test: Iterable[Samples]) -> pd.DataFrame:
+    """A row for each ONNX file: its size, its time for one row, and its accuracy on `test`."""
+    members = [onnx.load_from_string(each.model.to_onnx()) for each in bundle.members]
+    graphs = {"model.onnx": whole_graph(bundle, members)}
+    if any(node.op_type in ("Gemm", "MatMul", "Conv") for node in members[0].graph.node):
+        graphs[INT8_FILE] = whole_graph(bundle, [_in_int8(each) for each in members])
+    files = graphs | {
+        MANIFEST_FILE: bundle.manifest.to_bytes(),
+        "example.py": (PACKAGE / "bundled/example.py").read_bytes(),
+        "faultsearch.zip": _serving_code(),
+        "requirements.txt": "".join(f"{n}=={version(n)}\n" for n in LIBRARIES).encode(),
+    }
+    is_an_export = b'"kind": "model"' in (folder.read(MANIFEST_FILE) or b"")
+    if not is_an_export and (taken := sorted({*files, INT8_FILE} & set(folder.names()))):
+        raise InputError(f"{folder} already has {listing(taken)}. Give another --out.")
+    table = _measure(bundle, graphs, test)
+    (folder.path / INT8_FILE).unlink(missing_ok=True)  # it would be an earlier model's
+    for name, content in files.items():
+        folder.write(name, content)
+    return table
+
+
+def _in_int8(model: onnx.ModelProto) -> onnx.ModelProto:
+    from onnxruntime.quantization import quantize_dynamic
+
+    with tempfile.TemporaryDirectory() as scratch:
+        full, small = Path(scratch, "full.onnx"), Path(scratch, "small.onnx")
+        onnx.save(model, full)
+        logging.disable(logging.WARNING)  # it gives advice on the root logger
+        try:
+            # Seven bits: on CPUs without VNNI, sums of eight-bit products saturate.
+            quantize_dynamic(full, small, per_channel=True, reduce_range=True)
+        finally:
+            logging.disable(logging.NOTSET)
+        return onnx.load(small)
+
+
+def _serving_code() -> bytes:
+    """The readers and the features as they are now, which later releases may change."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for path in sorted(PACKAGE.rglob("*.py")):
+            if path.relative_to(PACKAGE).parts[0] not in NOT_FOR_SERVING:
+                archive.write(path, path.relative_to(PACKAGE.parent))
+    return buffer.getvalue()
+
+
+def _measure(bundle: Bundle, graphs: dict[str, bytes], test: Iterable[Samples]) -> pd.DataFrame:
+    facts = bundle.manifest
+    sessions = {name: open_session(graph) for name, graph in graphs.items()}
+    hits, gaps, count = dict.fromkeys(graphs, 0), dict.fromkeys(graphs, 0.0), 0
+    for samples in test:
+        rows = model_input(facts, samples.values)
+        inputs, expected = onnx_inputs(facts, rows), bundle.probabilities(rows)
+        count += len(expected)
+        for name, session in sessions.items():
+            found = run_session(session, inputs)
+            hits[name] += np.sum(np.array(facts.classes)[found.argmax(axis=1)] == samples.labels)
+            gaps[name] = max(gaps[name], np.abs(found - expected).max())
+    one_row = {name: values[:1] for name, values in inputs.items()}
+
+    def milliseconds(name: str) -> float:
+        times = timeit.repeat(lambda: sessions[name].run(None, one_row), number=1, repeat=51)
+        return 1000 * float(np.median(times))
+
+    return pd.DataFrame(
+        [(n, len(graphs[n]), milliseconds(n), hits[n] / count, gaps[n]) for n in graphs],
+        columns=["file", "size_bytes", "latency_ms", "accuracy", "largest_difference"],
+    )

@@ -1,0 +1,42 @@
+"""A model's answers for new data, a part at a time."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from faultsearch.data.options import Data, DataOptions
+from faultsearch.errors import InputError
+from faultsearch.models.model import Array
+from faultsearch.serving.bundle import BundleManifest
+from faultsearch.serving.samples import Rows, model_input, read_samples
+
+PER = ("recording", "window")
+
+
+def answers(classes: list[str], probabilities: Array) -> pd.DataFrame:
+    table = pd.DataFrame(probabilities, columns=[f"p_{name}" for name in classes])
+    table.insert(0, "label", pd.array(classes, "str").take(probabilities.argmax(axis=1)))
+    return table
+
+
+def predict(
+    manifest: BundleManifest,
+    probabilities: Callable[[Rows], Array],
+    data: Data,
+    options: DataOptions,
+    per: str = "recording",
+) -> Iterator[pd.DataFrame]:
+    """A recording's probabilities are the mean of its windows'."""
+    if per not in PER:
+        raise InputError(f"--per is 'recording' or 'window', not '{per}'.")
+    for samples in read_samples(manifest, data, options):
+        found = probabilities(model_input(manifest, samples.values))
+        if samples.file and per == "recording":
+            found = np.mean(found, axis=0, keepdims=True)
+        table = answers(manifest.classes, found)
+        if samples.file:
+            table.insert(0, "file", samples.file)
+            if per == "window":
+                table["start_seconds"] = samples.starts
+        yield table

@@ -1,0 +1,43 @@
+"""A candidate's loss on validation rows, and how far to lean toward the common classes.
+
+Networks learn as if all classes were equally common, and so cry wolf where faults are rare. The
+**tilt** goes part of the way back to the classes' real shares, as far as validation says is best.
+"""
+
+import numpy as np
+
+from faultsearch.models.model import Array
+from faultsearch.serving.metrics import auroc, confusion_matrix, decision_metrics
+from faultsearch.specs.job import Metric
+
+LEAST_PROBABILITY = 1e-7
+LEAST_IMBALANCE = 2
+# From even classes at 0 to their real shares at 1. The first of equals wins.
+LEANS = np.array([4, 5, 3, 6, 2, 7, 1, 8, 0]) / 8
+
+
+def is_imbalanced(class_weights: Array) -> bool:
+    return bool(class_weights.max() >= LEAST_IMBALANCE * class_weights.min())
+
+
+def best_tilt(metric: Metric, even: Array, y: Array, class_weights: Array) -> Array:
+    """`even` are odds as under equally common classes."""
+    if not is_imbalanced(class_weights):
+        return np.ones_like(class_weights)
+    name = "macro_f1" if metric in ("log_loss", "auroc") else metric
+    tilts = (class_weights**-lean for lean in LEANS)
+    return max(tilts, key=lambda tilt: decision_metrics(confusion_matrix(y, even * tilt))[name])
+
+
+def fitness(metric: Metric, even: Array, y: Array, class_weights: Array) -> float:
+    """The cross-entropy under class weights, or one less the metric."""
+    if not np.isfinite(even).all():
+        return np.nan
+    odds = np.maximum(even, LEAST_PROBABILITY) if metric == "log_loss" else even
+    shares = odds / odds.sum(axis=1, keepdims=True)
+    if metric == "log_loss":
+        return float(np.average(-np.log(shares[np.arange(len(y)), y]), weights=class_weights[y]))
+    if metric == "auroc":
+        return 1 - (0.5 if (area := auroc(y, shares)) is None else area)
+    tilted = shares * best_tilt(metric, shares, y, class_weights)
+    return 1 - decision_metrics(confusion_matrix(y, tilted))[metric]
