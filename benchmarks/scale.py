@@ -14,7 +14,7 @@ from pathlib import Path
 import faultsearch as fs
 from faultsearch.tune import connect
 
-from harness import REPOSITORY, busy_share, machine, time_python
+from harness import REPOSITORY, busy_share, machine, measure_python
 
 sys.path.append(str(REPOSITORY / "cluster"))
 from local import LocalCluster
@@ -59,7 +59,9 @@ def cost(folder: Path, workers: int) -> list[str]:
             run, trials = run_sleepers(folder, count, seconds=0)
             costs.append(each := seconds_per_trial(trials))
             lines += [f"{count} empty trials: {1000 * each:.1f} ms each, {1 / each:.0f} a second"]
-    opening = time_python("-c", f"import faultsearch as fs; fs.open_run({run.folder.url!r}).trials")
+    opening = measure_python(
+        "-c", f"import faultsearch as fs; fs.open_run({run.folder.url!r}).trials"
+    ).seconds
     return [
         *lines,
         f"{workers} workers, cost per trial at 10,000 / at 1,000: {costs[1] / costs[0]:.2f}",

@@ -173,7 +173,8 @@ def test_labels_dealt_at_random_to_recordings_score_as_chance(tmp_path):
     rng = np.random.default_rng(0)
     for number, hertz in enumerate(rng.uniform(50, 950, 200)):
         (folder := tmp_path / "data" / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
-        wavfile.write(folder / f"{number}.wav", 2000, hum(hertz, number) * rng.lognormal())
+        own_sound = np.convolve(hum(hertz, number), rng.lognormal(0, 2) * rng.normal(size=12))
+        wavfile.write(folder / f"{number}.wav", 2000, own_sound)
     options = {"window": 0.125, "trials": 4, "quiet": True}
     strict = fs.fit("data", out="strict", set={"split.test": 0.5}, **options).table()
     leaky = fs.fit("data", out="leaky", set={"protocol": "paper"}, **options).table()

@@ -39,7 +39,7 @@ def test_adam_steps_as_torchs_own():
 
 
 def test_fitness_and_saved_weights_are_the_best_epochs(tmp_path):
-    table = blobs(200)[lambda t: (t["label"] != "class2") | (t.index % 2 == 0)]
+    table = blobs(200)[lambda t: (t["label"] != "class2") | (t.index % 4 > 0)]
     worker = worker_for("mlp", table_recipe(tmp_path, table), batch_size=8)
     outcome = evaluate(worker, MLP, PARAMS, final=True)
     (curve,) = outcome.curves

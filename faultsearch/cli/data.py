@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
@@ -20,7 +20,10 @@ from faultsearch.cli.runs import print_comparison, print_table
 from faultsearch.errors import InputError
 
 DATA_HELP = "A table, a folder with a subfolder of recordings for each class, or a catalog."
-Text, Texts, Number, Count = str | None, list[str] | None, float | None, int | None
+Text = str | None
+Texts = list[str] | None
+Number = float | None
+Count = int | None
 
 Label = Annotated[Text, Option(metavar="COL", help="The column of labels.  [default: label]")]
 Unit = Annotated[Text, Option(metavar="COL", help="The column that names the machine or bearing.")]
@@ -79,7 +82,7 @@ def fit(
     set: Changes = None,
 ) -> None:
     """Find the best classifier for your data. The same command resumes; a larger budget extends."""
-    print_comparison(fs.fit(**context.params | {"set": parse_changes(set)}))
+    print_comparison(fs.fit(**_options(context, "set"), set=parse_changes(set)))
 
 
 def inspect(
@@ -106,7 +109,7 @@ def inspect(
     """Show your data's classes and statistics, and audit it for leaks."""
     if plots and plots.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"--plots takes a .png, .svg or .pdf file, not {plots}.")
-    print(found := fs.inspect(**context.params | {"plots": None}))
+    print(found := fs.inspect(**_options(context, "plots")))
     if plots:
         found.plot().savefig(plots)
 
@@ -128,7 +131,7 @@ def predict(
     """Print a label and each class's probability for each row or recording."""
     from faultsearch.formats import render_parts
 
-    parts = fs.open_run(run).predict_in_parts(**context.params | {"run": None, "format_name": None})
+    parts = fs.open_run(run).predict_in_parts(**_options(context, "run", "format_name"))
     sys.stdout.writelines(render_parts(parts, format_name))
 
 
@@ -150,5 +153,9 @@ def evaluate(
     window: Window = None,
 ) -> None:
     """Score the saved model on labelled data, with noise added if you ask."""
-    options = context.params | {"run": None, "format_name": None}
+    options = _options(context, "run", "format_name")
     print_table(fs.open_run(run).evaluate(**options), format_name)
+
+
+def _options(context: Context, *own: str) -> dict[str, Any]:
+    return {name: value for name, value in context.params.items() if name not in own}

@@ -7,6 +7,7 @@ import pandas as pd
 
 from faultsearch.data.columns import Columns
 from faultsearch.data.dataset import KEPT, Dataset, DatasetManifest, Finding
+from faultsearch.data.dealing import Ints
 from faultsearch.data.giveaways import find_giveaways
 from faultsearch.data.splits import Split
 from faultsearch.data.splitter import Level, Splitter
@@ -97,9 +98,7 @@ def _rates(index: pd.DataFrame, facts: DatasetManifest) -> Notes:
     yield "sampling rate", found, action
 
 
-def _speeds(
-    index: pd.DataFrame, rows: pd.DataFrame, seen: np.ndarray[tuple[int, ...], np.dtype[np.intp]]
-) -> Notes:
+def _speeds(index: pd.DataFrame, rows: pd.DataFrame, seen: Ints) -> Notes:
     columns = pd.concat([index.iloc[seen].filter(regex=f"^{KEPT}"), rows], axis=1)
     for name, values in columns.filter(regex="(?i)rpm|speed").items():
         speeds = pd.to_numeric(values, errors="coerce")

@@ -22,7 +22,8 @@ from faultsearch.data.windows import Extent, common_rate, recording_rows, usual_
 from faultsearch.errors import InputError
 from faultsearch.specs.recipe import LONGEST_WINDOW, SHORTEST_WINDOW, Reading, Recipe, Recordings
 
-T, U = TypeVar("T"), TypeVar("U")
+T = TypeVar("T")
+U = TypeVar("U")
 SOURCE_BYTES_IN_A_BATCH = 16 << 20
 MOST_THREADS = 8
 TEST_PREFIX = "test:"

@@ -53,7 +53,7 @@ def _codes(column: "pd.Series[float] | pd.Series[str]") -> Ints:
     codes, values = pd.factorize(column, use_na_sentinel=False)
     if len(values) <= min(MOST_VALUES, len(column) / FEWEST_ROWS_OF_A_VALUE):
         return codes
-    return (column.isna() | column.eq("")).to_numpy(np.intp)
+    return (column.isna() | column.eq("")).to_numpy().astype(np.intp)
 
 
 def _explained(codes: Ints, y: Ints) -> float:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from faultsearch.data.dataset import Finding
 from faultsearch.data.readers.sheet import Sheet
@@ -122,7 +123,7 @@ def _is_set_aside(sheet: Sheet, name: str, is_numeric: bool, roles: Roles, spec:
     return True
 
 
-def _counts_rows(numbers: np.ndarray[tuple[int, ...], np.dtype[np.float64]]) -> bool:
+def _counts_rows(numbers: NDArray[np.float64]) -> bool:
     """In even steps down the file, or as whole numbers in any order with hardly a gap."""
     if len(numbers) < 10:
         return False

@@ -74,18 +74,14 @@ class Forest(Estimator):
         trees = helper.make_node(
             "TreeEnsembleRegressor",
             ["rows"],
-            ["probabilities"],
+            ["y"],
             domain="ai.onnx.ml",
             n_targets=self.shape.classes,
             **{name: values.tolist() for name, values in arrays.items()},
         )
-        ends = (
-            [helper.make_tensor_value_info(n, TensorProto.FLOAT, None)]
-            for n in ("x", "probabilities")
-        )
-        graph = helper.make_graph(
-            [helper.make_node("Flatten", ["x"], ["rows"]), trees], "forest", *ends
-        )
+        x, y = (helper.make_tensor_value_info(n, TensorProto.FLOAT, None) for n in ("x", "y"))
+        flatten = helper.make_node("Flatten", ["x"], ["rows"])
+        graph = helper.make_graph([flatten, trees], "forest", [x], [y])
         opsets = [helper.make_opsetid(*each) for each in ONNX_OPSETS.items()]
         return helper.make_model(
             graph, opset_imports=opsets, ir_version=ONNX_IR

@@ -69,6 +69,6 @@ class CausalConvolution(nn.Module):
         # As one matrix product, which leaves the channels last and is the faster at these sizes.
         steps, padded = x.shape[1], nn.functional.pad(x, (0, 0, self.KERNEL - 1, 0))
         taps = torch.cat([padded[:, tap : tap + steps] for tap in range(self.KERNEL)], dim=2)
-        weight, bias = self.convolution.weight.mT.flatten(1), self.convolution.bias
+        weight, bias = self.convolution.weight.transpose(1, 2).flatten(1), self.convolution.bias
         filtered = nn.functional.linear(taps.flatten(0, 1), weight, bias)
         return self.norm(filtered).relu_().reshape(-1, steps, len(weight))

@@ -32,14 +32,14 @@ class SelfAttention(nn.Module):
         # heads then attend to `x` itself, at a cost that does not grow with `key_dim`. The key's
         # bias adds the same to each score of a softmax, and so drops out.
         by_head = (self.heads, self.key_dim, -1)
-        key = self.key.weight.view(by_head).mT * self.key_dim**-0.5
+        key = self.key.weight.view(by_head).transpose(1, 2) * self.key_dim**-0.5
         query, query_bias = (key @ each.view(by_head) for each in self.query.parameters())
         output = self.output.weight.T.reshape(by_head)
-        mixed = (self.value.weight.view(by_head).mT @ output).flatten(0, 1)
+        mixed = (self.value.weight.view(by_head).transpose(1, 2) @ output).flatten(0, 1)
 
         queries = nn.functional.linear(x, query.flatten(0, 1), query_bias.flatten())
         queries = queries.reshape(-1, x.shape[1] * self.heads, WIDTH)
-        attended = torch.bmm(torch.bmm(x, queries.mT).softmax(1).mT, x)
+        attended = torch.bmm(torch.bmm(x, queries.transpose(1, 2)).softmax(1).transpose(1, 2), x)
         attended = attended.reshape(-1, x.shape[1], self.heads * WIDTH)
         return nn.functional.linear(attended, mixed.T, self.output(self.value.bias))
 

@@ -43,7 +43,7 @@ def settle_sizes(
         population = int(max(1, min(DEFAULT_POPULATION, (trials or math.inf) / 2)))
     elif population > LARGEST_POPULATION:
         raise InputError(f"population may be at most {LARGEST_POPULATION}.")
-    elif trials is not None and trials < fewest_generations * population:
+    elif trials is not None and population > 1 and trials < fewest_generations * population:
         raise InputError(
             f"{trials} trials leave a population of {population} under {fewest_generations} "
             f"generations. Give at least {fewest_generations * population} trials, "

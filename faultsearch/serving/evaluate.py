@@ -48,6 +48,6 @@ def with_noise(values: Rows, decibels: float, rng: np.random.Generator) -> Rows:
     if isinstance(values, pd.DataFrame):
         numbers = values.select_dtypes("number")
         noise = rng.standard_normal(numbers.shape) * share * numbers.std(ddof=0).to_numpy()
-        return values.assign(**dict((numbers + noise).items()))
+        return pd.concat([numbers + noise, values.drop(columns=numbers.columns)], axis=1)
     deviations = values.std(axis=-1, keepdims=True)
     return values + rng.standard_normal(values.shape, np.float32) * (share * deviations)

@@ -54,13 +54,14 @@ def export(bundle: Bundle, folder: LocalFolder, test: Iterable[Samples]) -> pd.D
 
 
 def _in_int8(model: onnx.ModelProto) -> onnx.ModelProto:
-    from onnxruntime.quantization import quantize_dynamic
+    from onnxruntime.quantization import quant_pre_process, quantize_dynamic
 
     with tempfile.TemporaryDirectory() as scratch:
         full, small = Path(scratch, "full.onnx"), Path(scratch, "small.onnx")
         onnx.save(model, full)
         logging.disable(logging.WARNING)  # it gives advice on the root logger
         try:
+            quant_pre_process(full, full, skip_symbolic_shape=True)  # folds products of weights
             # Seven bits: on CPUs without VNNI, sums of eight-bit products saturate.
             quantize_dynamic(full, small, per_channel=True, reduce_range=True)
         finally:

@@ -50,7 +50,7 @@ def whole_graph(bundle: Bundle, members: Sequence[onnx.ModelProto]) -> bytes:
     odds = graph.op("Mul", graph.op("Sum", *votes), np.array(facts.tilt, np.float32))
     shares = graph.op("Div", odds, graph.op("ReduceSum", odds, [1]))
     graph.nodes.append(helper.make_node("Identity", [shares], ["probabilities"]))
-    sizes = ["rows", len(facts.classes)]
+    sizes: list[str | int] = ["rows", len(facts.classes)]
     output = helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, sizes)
     opsets = {each.domain: each.version for model in members for each in model.opset_import}
     model = helper.make_model(

@@ -16,7 +16,7 @@ PER = ("recording", "window")
 
 def answers(classes: list[str], probabilities: Array) -> pd.DataFrame:
     table = pd.DataFrame(probabilities, columns=[f"p_{name}" for name in classes])
-    table.insert(0, "label", pd.array(classes, "str").take(probabilities.argmax(axis=1)))
+    table.insert(0, "label", pd.Index(classes, dtype="str").take(probabilities.argmax(axis=1)))
     return table
 
 

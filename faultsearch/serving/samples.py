@@ -61,7 +61,7 @@ def _table_part(manifest: BundleManifest, sheet: Sheet, label: str | None) -> Sa
             f"{sheet.path} lacks the model's columns {listing(map(repr, missing), 100)}. "
             f"It has {listing(sheet.columns)}."
         )
-    values = {name: sheet.numbers(name) for name in columns.numbers}
+    values: dict[str, Array] = {name: sheet.numbers(name) for name in columns.numbers}
     values |= {name: sheet.text(name).to_numpy() for name in columns.categories}
     return Samples(pd.DataFrame(values), sheet.names(label).to_numpy() if label else None)
 

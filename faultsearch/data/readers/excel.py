@@ -14,8 +14,9 @@ from faultsearch.errors import InputError, listing
 
 def read_cells(path: Path, known: Collection[str]) -> Iterator[pd.DataFrame]:
     """Of several sheets, the one that has a known column."""
-    with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
-        values = {name: book.get_sheet_by_name(name).to_python(False) for name in book.sheet_names}
+    with CalamineWorkbook.from_path(path) as book:
+        pages = {n: book.get_sheet_by_name(n, load_merged_cells=False) for n in book.sheet_names}
+        values = {name: page.to_python(skip_empty_area=False) for name, page in pages.items()}
     sheets = {name: [[*map(_text, row)] for row in rows] for name, rows in values.items() if rows}
     headers = {name: find_header(rows, known) for name, rows in sheets.items()}
     fitting = [name for name, header in headers.items() if header.known] or list(sheets)
