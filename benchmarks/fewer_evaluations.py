@@ -96,11 +96,12 @@ def main() -> None:
         "--optimizers", nargs="+", default=["scout", "tpe", "cma-es", "rbso-mrfo", "fox"]
     )
     parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--workers", type=int, default=2)
     options = parser.parse_args()
     print(
         f"scout proposes 1,000 after 10,000 in {seconds_for_a_large_generation():.2f} s", flush=True
     )
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor(options.workers) as pool:
 
         def run_all(suite: str, names: list[str], seeds: int) -> pd.DataFrame:
             jobs = [(suite, t, n, s) for t in SUITES[suite][1] for n in names for s in range(seeds)]

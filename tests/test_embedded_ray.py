@@ -7,6 +7,8 @@ from contextlib import suppress
 
 import psutil
 
+import faultsearch as fs
+
 from workspace import TESTS, alive, finish, start, toy, trials_done, wait_until, write_job
 
 # Runs in every Python process. Ray looks for its bootstrap file just before it asks the clouds.
@@ -50,6 +52,8 @@ def test_listens_on_loopback_asks_nobody_and_ends_with_the_command(tmp_path):
     addresses = list(listening_addresses([psutil.Process(driver.pid), *services]))
     raylet = next(process for process in services if process.name() == "raylet")
     assert raylet.environ()["RAY_USAGE_STATS_ENABLED"] == "0"
+    worker = psutil.Process(int(fs.open_run("run").trials["worker"][0].rpartition(":")[2]))
+    assert "nursery.py" in " ".join(worker.parent().cmdline())
     finish(driver)
 
     assert len(addresses) >= 4

@@ -16,7 +16,7 @@ from scipy.io import wavfile
 from sklearn import metrics
 
 import faultsearch as fs
-from faultsearch.data.readers import delimited
+from faultsearch.data import readers
 from faultsearch.formats import render, render_parts
 from faultsearch.models import MODELS, load_model
 from faultsearch.serving.evaluate import with_noise
@@ -215,7 +215,7 @@ def test_a_table_is_predicted_in_parts_that_add_up(monkeypatch):
     run = fs.fit(messy(), out="run", **QUICK)
     messy(seed=1).to_csv("new.csv", index=False, sep=";", decimal=",")
     whole = run.predict("new.csv")
-    monkeypatch.setattr(delimited, "CELLS_AT_ONCE", 500)
+    monkeypatch.setattr(readers, "CELLS_AT_ONCE", 500)
     parts = list(run.predict_in_parts("new.csv"))
     assert len(parts) == 5
     assert_frame_equal(pd.concat(parts, ignore_index=True), whole, atol=1e-6)

@@ -59,6 +59,9 @@ WRITERS = {
     "struct.mat": lambda path: savemat(
         path, {"s": {"de": FIRST, "fe": SECOND, "sr": RATE, "rate": 25}}
     ),
+    "packed.mat": lambda path: savemat(
+        path, {"de": FIRST, "fe": SECOND, "t": TABLE["Time (s)"].to_numpy()}, do_compression=True
+    ),
     "v73.mat": write_mat73,
     "r.npz": lambda path: np.savez(path, signals=[FIRST, SECOND], sample_rate=RATE),
     "r.wav": lambda path: wavfile.write(path, RATE, np.int32(np.c_[FIRST, SECOND] * 2**31)),
@@ -87,6 +90,14 @@ def test_gives_the_named_channels_and_the_files_own_rate(file):
     recording = read(file.rename(file.with_suffix(file.suffix.upper())), "2", "1", rate=999)
     assert recording.rate == RATE
     assert_allclose(recording.signal, [SECOND, FIRST], atol=1e-6)
+
+
+@pytest.mark.parametrize("name", [name for name in WRITERS if name not in ("r.wav", "r.npz")])
+def test_gives_a_channel_by_its_name(name):
+    WRITERS[name](name)
+    recording = read(name, "FE")
+    assert recording.rate == RATE
+    assert_allclose(recording.signal, [SECOND], atol=1e-6)
 
 
 def test_never_guesses_the_channel(file):

@@ -11,8 +11,8 @@ import pandas as pd
 from faultsearch.data.readers import (
     RECORDING_READERS,
     TABLE_READERS,
+    read_start,
     read_table,
-    read_table_in_parts,
 )
 from faultsearch.data.readers.sheet import Sheet
 from faultsearch.errors import InputError, listing
@@ -38,14 +38,14 @@ class Entry:
     is_test: bool = False
 
 
-def is_catalog(path: Path, strictly: bool = True) -> bool:
-    """A table of features may have a `file` column too, which then repeats itself."""
+def is_catalog(path: Path, label: str | None = None) -> bool:
+    """With `label` it could be a table of features, whose `file` column would repeat itself."""
     if path.suffix.lower() not in TABLE_READERS:
         return False
-    sheet = next(read_table_in_parts(path, ["file"]))
-    if "file" not in sheet:
+    cells = read_start(path, ["file", *filter(None, [label])])
+    if list(cells.columns).count("file") != 1:
         return False
-    return not strictly or "channels" in sheet or 2 * sheet.text("file").nunique() > len(sheet)
+    return not label or "channels" in cells or 2 * cells["file"].nunique() > len(cells)
 
 
 def read_catalog(path: Path, label: str | None, unit: str | None = None) -> list[Entry]:

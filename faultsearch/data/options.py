@@ -125,7 +125,7 @@ class DataOptions(Spec):
         if path.suffix.lower() in YAML_SUFFIXES:
             raise InputError(f"{path} is no data. A job goes to 'faultsearch run'.")
         has_a_role = "file" in map(str.casefold, [*self.drop, self.unit or ""])
-        return has_a_role or not is_catalog(path)
+        return has_a_role or not is_catalog(path, self.label or "label")
 
 
 @contextmanager

@@ -4,7 +4,6 @@ import hashlib
 import json
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +66,7 @@ def _without_places(recipe: Recipe) -> dict[str, Any]:
 
 def _fingerprint(recipe: Recipe, sources: Sources) -> str:
     """Covers what the dataset holds, and not where its sources happen to lie."""
-    entries = [asdict(entry) for entry in sources.entries]
+    entries = [vars(entry) for entry in sources.entries]
     content = [PREPARATION_VERSION, _without_places(recipe), sources.digests(), entries]
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 

@@ -99,9 +99,10 @@ def recording_rows(recording: Recording, spec: Windowing) -> pa.Table:
     kept = entry.kept | {name: f"{value:.10g}" for name, value in numbers.items() if value}
     about = {"label": entry.label, "unit": entry.unit, "recording": entry.file}
     about |= {KEPT + name: value for name, value in kept.items()}
+    signal = pa.list_(pa.field("element", pa.float32(), nullable=False), windows[0].size)
     return pa.table(
         {name: pa.repeat(pa.scalar(each, pa.string()), len(starts)) for name, each in about.items()}
         | {"position": starts, "is_test": np.full(len(starts), entry.is_test)}
         | {FEATURE + name: values for name, values in describe(windows, spec.rate).items()}
-        | {"signal": pa.FixedSizeListArray.from_arrays(windows.ravel(), windows[0].size)}
+        | {"signal": pa.FixedSizeListArray.from_arrays(windows.ravel(), type=signal)}
     )

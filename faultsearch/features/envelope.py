@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
+from scipy import fft
 
 from faultsearch.features.spectrum import SMALLEST_SHARE, power_shares
 from faultsearch.features.statistics import Values
@@ -13,10 +14,9 @@ BAND_EDGES_HZ = 40 * 2 ** (np.arange(13) / 3)
 
 def envelope(x: Values) -> Values:
     """The size of the analytic signal."""
-    samples = x.shape[-1]
-    spectrum = np.fft.rfft(x)
-    spectrum[..., 1 : (samples + 1) // 2] *= 2
-    return np.abs(np.fft.ifft(spectrum, samples))
+    # The inverse of a real transform drops what this leaves at zero and at the highest frequency.
+    shifted = fft.irfft(fft.rfft(x) * -1j, x.shape[-1])
+    return np.sqrt(x * x + shifted * shifted)
 
 
 def envelope_features(x: Values, rate: float) -> dict[str, Values]:
@@ -24,7 +24,8 @@ def envelope_features(x: Values, rate: float) -> dict[str, Values]:
     outline = envelope(x)
     hertz, shares = power_shares(outline - outline.mean(axis=-1, keepdims=True), rate)
     features = {}
-    for low, high in pairwise(BAND_EDGES_HZ):
-        lines = shares[..., (hertz >= low) & (hertz < high)]
+    edges = pairwise(np.searchsorted(hertz, BAND_EDGES_HZ))
+    for low, (first, end) in zip(BAND_EDGES_HZ, edges, strict=False):
+        lines = shares[..., first:end]
         features[f"envelope_{low:.0f}hz"] = np.log10(lines.max(axis=-1, initial=SMALLEST_SHARE))
     return features

@@ -13,16 +13,17 @@ def ratio(top: Values, bottom: Values) -> Values:
     return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom > 0)
 
 
-def time_statistics(x: Values) -> dict[str, Values]:
-    size, squares = np.abs(x), x * x
-    power, peak, mean_size = squares.mean(axis=-1), size.max(axis=-1), size.mean(axis=-1)
-    rms = np.sqrt(power)
+def time_statistics(x: Values, peak: Values) -> dict[str, Values]:
+    """`x` has been divided by `peak`."""
+    squares, count = x * x, x.shape[-1]
+    power, mean_size = squares.mean(axis=-1), np.abs(x).mean(axis=-1)
+    rms, one = np.sqrt(power), np.ones_like(power)
     return {
-        "rms": rms,
+        "rms": rms * peak,
         "peak": peak,
-        "skewness": ratio((squares * x).mean(axis=-1), power * rms),
-        "kurtosis": ratio((squares * squares).mean(axis=-1), power * power),
-        "crest_factor": ratio(peak, rms),
+        "skewness": ratio(np.vecdot(squares, x) / count, power * rms),
+        "kurtosis": ratio(np.vecdot(squares, squares) / count, power * power),
+        "crest_factor": ratio(one, rms),
         "shape_factor": ratio(rms, mean_size),
-        "impulse_factor": ratio(peak, mean_size),
+        "impulse_factor": ratio(one, mean_size),
     }

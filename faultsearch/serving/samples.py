@@ -92,7 +92,7 @@ def _listed(path: Path, label: str | None) -> list[tuple[Path, Entry]]:
         return [(path / entry.file, entry) for entry in read_classes(path)]
     if path.is_dir():
         return [(file, Entry(file.relative_to(path).as_posix())) for file in recordings_in(path)]
-    if is_catalog(path, strictly=False):
+    if is_catalog(path):
         named = [(path.parent / entry.file, entry) for entry in read_catalog(path, label)]
         if missing := [entry.file for file, entry in named if not find_file(file)]:
             raise InputError(f"{path} lists files that are not there: {listing(missing)}.")

@@ -9,11 +9,12 @@ from typing import Any
 import pandas as pd
 
 from faultsearch.data.readers.contents import Contents
-from faultsearch.data.readers.sheet import Sheet
+from faultsearch.data.readers.header import column_key
+from faultsearch.data.readers.sheet import CELLS_AT_ONCE, Sheet
 from faultsearch.errors import InputError, listing
 
-# Each module's `read_cells` takes a path and names of which the header probably holds one. It
-# yields the cells as text, in parts, indexed by their lines in the file.
+# Each module's `read_cells` takes a path, names of which the header probably holds one, and a
+# number of cells. It yields parts of about so many, as text, indexed by their lines in the file.
 TABLE_READERS = {
     **dict.fromkeys([".csv", ".tsv", ".txt"], "delimited"),
     **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], "excel"),
@@ -30,16 +31,21 @@ RECORDING_READERS = TABLE_READERS | {
 
 
 def read_table(path: Path, known: Collection[str], decimal: str | None = None) -> Sheet:
-    return Sheet(path, pd.concat(_cells(path, known)), decimal)
+    return Sheet(path, pd.concat(_cells(path, known, CELLS_AT_ONCE)), decimal)
 
 
 def read_table_in_parts(
     path: Path, known: Collection[str], decimal: str | None = None
 ) -> Iterator[Sheet]:
     """For a file that need not fit in memory."""
-    for cells in _cells(path, known):
+    for cells in _cells(path, known, CELLS_AT_ONCE):
         yield (sheet := Sheet(path, cells, decimal))
         decimal = sheet.evident_decimal
+
+
+def read_start(path: Path, known: Collection[str]) -> pd.DataFrame:
+    """The first cells, unchecked, by which to tell what kind of table this is."""
+    return next(_cells(path, known, CELLS_AT_ONCE // 50)).rename(columns=column_key)
 
 
 def read_contents(path: Path, channels: Sequence[str] = ()) -> Contents:
@@ -47,9 +53,9 @@ def read_contents(path: Path, channels: Sequence[str] = ()) -> Contents:
         return reader.read_contents(path, channels)
 
 
-def _cells(path: Path, known: Collection[str]) -> Iterator[pd.DataFrame]:
+def _cells(path: Path, known: Collection[str], at_once: int) -> Iterator[pd.DataFrame]:
     with _reading(path, TABLE_READERS, "table") as reader:
-        yield from reader.read_cells(path, known)
+        yield from reader.read_cells(path, known, at_once)
 
 
 @contextmanager

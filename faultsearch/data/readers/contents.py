@@ -64,13 +64,13 @@ class Contents:
     def matching(self, wanted: str) -> list[str]:
         """By name, by a pattern such as `*_DE_time`, by a word such as `DE`, or by number."""
         folded = wanted.casefold()
-        word = re.compile(rf"(^|[\W_]){re.escape(folded)}($|[\W_])")
+        word = rf"(^|[\W_]){re.escape(folded)}($|[\W_])"
         names = list(self.channels)
         return (
             [name for name in names if name == wanted]
             or [name for name in names if name.casefold() == folded]
             or [name for name in names if fnmatchcase(name.casefold(), folded)]
-            or [name for name in names if word.search(name.casefold())]
+            or [name for name in names if re.search(word, name.casefold())]
             or [
                 name
                 for number, name in enumerate(names, 1)

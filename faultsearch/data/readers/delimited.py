@@ -30,13 +30,13 @@ class _Layout(NamedTuple):
     header: Header
 
 
-def read_cells(path: Path, known: Collection[str]) -> Iterator[pd.DataFrame]:
+def read_cells(path: Path, known: Collection[str], at_once: int) -> Iterator[pd.DataFrame]:
     encoding, separator, header = _layout(path, known)
     with path.open(encoding=encoding, newline="") as file:
         reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
         numbered = ((reader.line_num, row) for row in islice(reader, header.first_row, None))
         filled = ((line, row) for line, row in numbered if any(map(str.strip, row)))
-        count = max(1, CELLS_AT_ONCE // max(1, len(header.names)))
+        count = max(1, at_once // max(1, len(header.names)))
         try:
             rows = dict(islice(filled, count))
             while following := dict(islice(filled, count)):
@@ -67,7 +67,7 @@ def read_contents(path: Path, channels: Sequence[str]) -> Contents:
         is_plain = len(set(header.names)) == len(header.names) and all(header.names)
         if is_plain and not any(column.null_count for column in table.columns):
             return Contents.of_variables({n: table[n].to_numpy() for n in header.names})
-    return Sheet(path, pd.concat(read_cells(path, ()))).contents()
+    return Sheet(path, pd.concat(read_cells(path, (), CELLS_AT_ONCE))).contents()
 
 
 def _layout(path: Path, known: Collection[str]) -> _Layout:

@@ -12,8 +12,8 @@ from faultsearch.data.readers.sheet import Sheet, as_cells
 from faultsearch.errors import InputError, listing
 
 
-def read_cells(path: Path, known: Collection[str]) -> Iterator[pd.DataFrame]:
-    """Of several sheets, the one that has a known column."""
+def read_cells(path: Path, known: Collection[str], at_once: int) -> Iterator[pd.DataFrame]:
+    """In one part. Of several sheets, the one that has a known column."""
     with CalamineWorkbook.from_path(path) as book:
         pages = {n: book.get_sheet_by_name(n, load_merged_cells=False) for n in book.sheet_names}
         values = {name: page.to_python(skip_empty_area=False) for name, page in pages.items()}
@@ -31,7 +31,7 @@ def read_cells(path: Path, known: Collection[str]) -> Iterator[pd.DataFrame]:
 
 
 def read_contents(path: Path, channels: Sequence[str]) -> Contents:
-    return Sheet(path, next(read_cells(path, ()))).contents()
+    return Sheet(path, next(read_cells(path, (), 0))).contents()
 
 
 def _text(value: object) -> str:

@@ -8,16 +8,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from faultsearch.data.readers.contents import Contents
-from faultsearch.data.readers.sheet import CELLS_AT_ONCE
 from faultsearch.errors import InputError
 
 
-def read_cells(path: Path, known: Collection[str]) -> Iterator[pd.DataFrame]:
+def read_cells(path: Path, known: Collection[str], at_once: int) -> Iterator[pd.DataFrame]:
     with pq.ParquetFile(path) as file:
         if not file.metadata.num_rows:
             raise InputError(f"{path} has a header and no rows.")
         names, line = _own_columns(file.schema_arrow), 1
-        for batch in file.iter_batches(max(1, CELLS_AT_ONCE // len(names)), columns=names):
+        for batch in file.iter_batches(max(1, at_once // len(names)), columns=names):
             columns = [_text(path, name, batch[name]) for name in names]
             cells = pa.table(columns, [name.strip() for name in names]).to_pandas()
             yield cells.set_axis(range(line, line := line + len(batch)))
