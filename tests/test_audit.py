@@ -33,6 +33,8 @@ def findings(inspection, check):
         ("k", [f"AB{n}" for n in RNG.permutation(300)], "id column"),
         ("Timestamp", 1.7e9 + RNG.random(300).cumsum(), "order column"),
         ("k", np.array(["x", "y", "z"])[ROW % 3], "give-away column"),
+        ("Time [min]", RNG.random(300).cumsum(), "order column"),
+        ("k", 7 * (ROW % 3 == 2), "give-away column"),
         ("k", ROW % 3 > 0, "give-away column"),
         ("k", np.where(ROW % 3 == 0, np.nan, RNG.random(300)), "give-away column"),
     ],
@@ -50,6 +52,11 @@ def test_a_column_that_would_leak_is_named_and_not_trained_on(name, values, chec
     [
         ("Id", RNG.normal(size=300)),
         ("health index", RNG.integers(100, size=300)),
+        ("Ts", RNG.normal(60, 5, 300)),
+        ("fan", RNG.integers(60, 90, 300)),
+        ("k", (4 * (ROW % 3) + RNG.normal(0, 0.5, 300)).round(1)),
+        ("k", RNG.choice(["6205", "6308", "NU210"], 300)),
+        ("k", RNG.choice(["1.2.10", "2.0.14"], 300)),
         ("motor", RNG.integers(2, size=300)),
         ("k", np.sort(RNG.normal(size=300))),
         ("k", np.where(RNG.random(300) < 0.8, ROW % 3, 0).astype(str).astype(object) + "th"),
@@ -60,10 +67,11 @@ def test_an_honest_column_is_kept(name, values):
     assert name in list(fs.inspect(blobs().assign(**{name: values})).statistics["feature"])
 
 
-def test_a_column_that_names_the_machine_groups_the_split():
-    found = fs.inspect(blobs().assign(pump_id=ROW // 10))
+@pytest.mark.parametrize("bearing", [np.array(["DE", "NDE"])[ROW % 2], ROW // 5])
+def test_the_column_that_names_the_machine_groups_the_split(bearing):
+    found = fs.inspect(blobs().assign(bearing=bearing, pump_id=ROW // 10).set_index("pump_id"))
     assert "on unseen units" in found.summary
-    assert "'pump_id' names 30 units" in findings(found, "id column")
+    assert "'pump_id' names 30 units. Not trained on. The rows of" in findings(found, "id column")
 
 
 def test_ai4i_has_two_ids_and_five_columns_that_give_the_label_away(public_data):

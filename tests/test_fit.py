@@ -233,6 +233,24 @@ def test_a_table_is_predicted_in_parts_that_add_up(monkeypatch):
         fs.fit(messy(), out="run", drop="a", **QUICK)
 
 
+def test_predict_reads_a_table_as_fit_did_and_answers_row_for_row():
+    table = blobs().set_axis(["1", "2", "3", "4", "label"], axis=1)
+    table["1"] = (5000 + 500 * table["1"]).round()
+    table[["1", "label"]].assign(**{"1": table["1"] / 1000}).to_csv(
+        "t.csv", index=False, float_format="%.3f"
+    )
+    run = fs.fit("t.csv", decimal=",", out="thousands", **QUICK)
+    assert_frame_equal(run.predict("t.csv"), run.predict(table))
+
+    run = fs.fit(table, out="numbered", **QUICK)
+    rows = table.drop(columns="label")[::-7]
+    rows.to_csv("new.csv", index=False)
+    assert_allclose(probabilities(run.predict("new.csv")), probabilities(run.predict(rows)))
+    rows.iloc[1] = np.nan
+    assert run.predict(rows).index.equals(rows.index)
+    assert run.export("out", model="forest")["largest_difference"][0] < 1e-5
+
+
 def test_time_ends_the_search_and_more_time_extends_it(monkeypatch):
     # A clock that only trials move, so that the machine's speed plays no part.
     now = [time.time()]
@@ -301,6 +319,9 @@ def test_a_folder_of_one_class_or_around_the_run_is_refused(tmp_path):
     data = write_hums(tmp_path / "data")
     with pytest.raises(fs.InputError, match="outside"):
         fs.fit("data", out="data/run")
+    write_hums(tmp_path / "split/train"), write_hums(tmp_path / "split/test")
+    with pytest.raises(fs.InputError, match="are no classes"):
+        fs.fit("split", out="run")
     shutil.rmtree(data / "ok")
     with pytest.raises(fs.InputError, match="data has only the class worn"):
         fs.fit("data", out="run")

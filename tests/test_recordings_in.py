@@ -149,6 +149,16 @@ def test_one_column_with_decimal_commas_is_not_two(header):
     assert_allclose(read("r.csv", rate=RATE).signal, [FIRST], atol=1e-6)
 
 
+def test_a_units_row_an_offset_and_a_single_row_are_understood():
+    rows = "".join(f"{n / 102.4:.6f},{x}\n" for n, x in enumerate(FIRST))
+    Path("ms.csv").write_text(f"Time,acc\nms,g\n{rows}")
+    assert read("ms.csv").rate == 102_400
+    Path("offset.csv").write_text("acc\n" + "9,51\n9,49\n9,75\n" * 9)
+    assert_allclose(read("offset.csv", rate=RATE).signal[0, :3], [9.51, 9.49, 9.75], 1e-6)
+    np.savetxt("row.csv", [FIRST], delimiter=",")
+    assert_allclose(read("row.csv", rate=RATE).signal, [FIRST], atol=1e-6)
+
+
 @pytest.mark.parametrize("time", [{}, {"time": np.arange(640) / 12.8}, {"n": np.arange(640)}])
 def test_a_rate_that_is_not_plainly_stated_is_asked_for(time):
     pd.DataFrame(time | {"acc": FIRST}).to_csv("r.csv", index=False)

@@ -22,6 +22,11 @@ VARIANTS = {
     "tabs": CLEAN.replace(",", "\t").encode(),
     "quoted commas": 'rms,peak,fault\n"0,25","1.200,5",007\n"-1,5","0,03",NA\n,7,Käfig'.encode(),
     "thousands": CLEAN.replace("1200.5", '"1,200.5"').encode(),
+    "spaced thousands": CLEAN.replace(",", ";")
+    .replace(".", ",")
+    .replace("1200", "1\u202f200")
+    .encode(),
+    "units under the header": CLEAN.replace("fault\n", "fault\ng,mm/s,\n").encode(),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
     "utf-16": CLEAN.encode("utf-16"),
@@ -67,7 +72,10 @@ def test_numbers_come_back_exactly(tmp_path, numbers, marks):
         ("x,faults\n1,a", "no column 'fault'. Did you mean 'faults'"),
         ("x,fault\n1,a\n2,a", "only the class a"),
         ("x,fault\n1,a\n2,", "line 3: 'fault' is empty"),
-        ("fault,x,y\na,1,2\nb,3", "line 3: the last row is short"),
+        ("fault,x,y\na,1,2\nb,3", "line 3: the row is short.*cut off"),
+        ("fault,x,y\na,1,2\nb,3\na,4,5", "line 3: the row is short"),
+        ("x,fault\n" + "1,inner\n2,outer\n" * 9 + "3,inn", "line 20.*cut off"),
+        ("filename,rpm,fault\n" + "".join(f"{n}.wav,9,{n % 2}\n" for n in range(20)), "catalog"),
         ("x,fault\n1,1\n2,2\n3,1.0", "line 4.*Spell them alike"),
         ("x,fault\n1,é\n2,e\u0301.", "line 3.*Spell them alike"),
         ("x,fault\n1,a\n2,#N/A", "line 3.*spreadsheet's error"),

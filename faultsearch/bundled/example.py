@@ -30,6 +30,7 @@ def main() -> None:
     parser.add_argument("--per", default="recording", help="or window")
     parser.add_argument("--rate", help="of a recording that does not state it, in hertz")
     parser.add_argument("--channel", action="append", default=[])
+    parser.add_argument("--decimal", help="a table's decimal mark, if it is ambiguous")
     given = parser.parse_args()
 
     manifest = BundleManifest.model_validate_json((HERE / "model.json").read_bytes())
@@ -39,7 +40,7 @@ def main() -> None:
             manifest,
             lambda rows: session.run(["probabilities"], onnx_inputs(manifest, rows))[0],
             given.data,
-            DataOptions.of(rate=given.rate, channel=given.channel),
+            DataOptions.of(rate=given.rate, channel=given.channel, decimal=given.decimal),
             given.per,
         )
         sys.stdout.writelines(render_parts(answers, "csv"))

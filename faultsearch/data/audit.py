@@ -20,7 +20,7 @@ SAME_SPEED = 0.02
 def audit(
     dataset: Dataset, splitter: Splitter, split: Split, at_random: bool = False
 ) -> tuple[Columns, list[Finding]]:
-    """The columns to learn from, which test rows have no say in, and the findings."""
+    """The columns to learn from, chosen among the dataset's by training rows, and the findings."""
     facts, seen = dataset.manifest, split.seen
     rows, findings = dataset.features().iloc[seen], list(facts.findings)
     if not facts.windows:

@@ -73,8 +73,8 @@ def gather(recipe: Recipe, source: Path | None) -> Sources:
         paths = dict(zip(["file", "test"], map(found.__getitem__, files), strict=False))
 
         def plan() -> Batches:
-            rows, findings = table_rows(list(paths.values()), table)
-            return Batches([lambda: [rows]], Reading(label=table.label), findings=findings)
+            rows, reading, findings = table_rows(list(paths.values()), table)
+            return Batches([lambda: [rows]], reading, findings=findings)
 
         return Sources(paths["file"], plan, paths)
     assert recipe.recordings

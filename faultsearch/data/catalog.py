@@ -1,6 +1,8 @@
 """Lists recordings: from a catalog, which is a table with a row for each, or from a folder."""
 
 import logging
+import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from faultsearch.data.names import PARTS, UNIT, words_of
 from faultsearch.data.readers import (
     RECORDING_READERS,
     TABLE_READERS,
@@ -20,6 +23,8 @@ from faultsearch.specs.recipe import Bearing
 
 log = logging.getLogger(__name__)
 ORDERS = ("bpfi", "bpfo", "bsf", "ftf")
+HIDDEN = (".", "~$", "__")
+PARTS_OF_A_SPLIT = {"train", "training", "test", "testing", "val", "valid", "validation"}
 UNDERSTOOD = ("file", "label", "unit", "rate", "rpm", "channels", *ORDERS)
 
 
@@ -45,7 +50,9 @@ def is_catalog(path: Path, label: str | None = None) -> bool:
     cells = read_start(path, ["file", *filter(None, [label])])
     if list(cells.columns).count("file") != 1:
         return False
-    return not label or "channels" in cells or 2 * cells["file"].nunique() > len(cells)
+    if not label:  # a recording's title may have a line that starts with "File"
+        return any(Path(name).suffix.lower() in RECORDING_READERS for name in cells["file"])
+    return "channels" in cells or 2 * cells["file"].nunique() > len(cells)
 
 
 def read_catalog(path: Path, label: str | None, unit: str | None = None) -> list[Entry]:
@@ -54,7 +61,13 @@ def read_catalog(path: Path, label: str | None, unit: str | None = None) -> list
     files = sheet.text("file").str.replace("\\", "/").str.removeprefix("./")
     sheet.refuse(files == "", "file", "Fill it in, or delete the row.")
     labels = sheet.names(label) if label else None
-    unit = unit or ("unit" if "unit" in sheet and any(sheet.text("unit")) else None)
+    likely = (
+        n
+        for n in sheet.columns
+        if UNIT.fullmatch(words_of(n)) and not re.fullmatch(PARTS, words_of(n))
+    )
+    unit = unit or ("unit" if "unit" in sheet else next(likely, None))
+    unit = unit if unit and any(sheet.text(unit)) else None
     units = sheet.names(unit) if unit and label else None
     channels = sheet.text("channels") if "channels" in sheet else pd.Series("", index=files.index)
     again = pd.DataFrame({"file": files, "channels": channels}).duplicated()
@@ -98,13 +111,13 @@ def _bearings(sheet: Sheet) -> list[Bearing | None]:
 
 def recordings_in(folder: Path) -> list[Path]:
     """At any depth and in order, without hidden files and those of other types."""
+    everything = (
+        Path(home, name) for home, _, files in os.walk(folder, followlinks=True) for name in files
+    )
     found = [
         path
-        for path in sorted(folder.glob("**/*"), key=lambda path: path.parts)
-        if not any(
-            part.startswith((".", "~$", "__MACOSX")) for part in path.relative_to(folder).parts
-        )
-        and not path.is_dir()
+        for path in sorted(everything, key=lambda path: path.parts)
+        if not any(part.startswith(HIDDEN) for part in path.relative_to(folder).parts)
     ]
     usable = [
         path
@@ -122,12 +135,17 @@ def read_classes(folder: Path, classes: Mapping[str, str] | None = None) -> list
     """A class is a subfolder. The subfolders within those, if there are any, are the units."""
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}. Name the sources' folder with --source.")
-    visible = [each for each in sorted(folder.iterdir()) if not each.name.startswith((".", "__"))]
+    visible = [each for each in sorted(folder.iterdir()) if not each.name.startswith(HIDDEN)]
     homes = classes or {each.name: each.name for each in visible if each.is_dir()}
     if not homes:
         raise InputError(
             f"{folder} has no subfolders. Put each class's recordings in one, or give a catalog: "
             "a table with the columns 'file' and 'label'."
+        )
+    if {name.casefold() for name in homes} <= PARTS_OF_A_SPLIT:
+        raise InputError(
+            f"The subfolders of {folder} are no classes. Give the one to train on as the data, "
+            "and the other as --test."
         )
     loose = [each.name for each in visible if each.suffix.lower() in RECORDING_READERS]
     if loose and not classes:

@@ -7,23 +7,18 @@ from faultsearch.data.dataset import Finding
 from faultsearch.data.dealing import Ints
 from faultsearch.errors import listing
 
-# A column gives the label away if it removes this share of the errors of always naming one class.
+# A column gives the label away if it removes this share of the errors of guessing blindly.
 NEARLY_ALL = 0.95
 MOST_VALUES, FEWEST_ROWS_OF_A_VALUE, FEWEST_ERRORS = 100, 5, 10
-RARE = 0.1
+SPARE_CODES, RARE = 6, 0.1
 
 
 def find_giveaways(
     rows: pd.DataFrame, y: Ints, insisted: list[str]
 ) -> tuple[list[str], list[Finding]]:
     """The columns to leave out, and what was found. A measurement is only reported."""
-    codes = {name: _codes(rows[name]) for name in rows.columns}
-    is_commonest = (y == np.bincount(y).argmax()).astype(np.intp)
-    alone = [
-        name
-        for name, values in codes.items()
-        if max(_explained(values, y), _explained(values, is_commonest)) >= NEARLY_ALL
-    ]
+    codes = {name: _codes(rows[name], y.max() + 1) for name in rows.columns}
+    alone = [name for name, values in codes.items() if _explained(values, y) >= NEARLY_ALL]
     flags = _flags({name: values for name, values in codes.items() if name not in alone}, y)
     groups = [([name], "gives") for name in alone] + [(flags, "together give")] * bool(flags)
 
@@ -32,7 +27,7 @@ def find_giveaways(
     for names, verb in groups:
         wanted = {name.casefold() for name in insisted}
         leaving = [name for name in names if name.casefold() not in wanted]
-        action = "Not trained on. If known before the fault is, give it as --feature."
+        action = "Not trained on. Give it as --feature if it is known before the fault is."
         if not leaving or len(left_out + leaving) == len(codes):
             action = "Trained on, since " + ("nothing else is left." if leaving else "asked for.")
         else:
@@ -48,19 +43,26 @@ def find_giveaways(
     return left_out, findings
 
 
-def _codes(column: "pd.Series[float] | pd.Series[str]") -> Ints:
-    """A number for each of a few values. Of many values, only whether there is one counts."""
+def _codes(column: "pd.Series[float] | pd.Series[str]", classes: int) -> Ints:
+    """A number for each of a few values. Of many values, only whether there is one counts.
+
+    Numbers are a code only if they are about as few as the classes. More are a coarse sensor.
+    """
     codes, values = pd.factorize(column, use_na_sentinel=False)
-    if len(values) <= min(MOST_VALUES, len(column) / FEWEST_ROWS_OF_A_VALUE):
+    most = classes + SPARE_CODES if pd.api.types.is_numeric_dtype(column) else MOST_VALUES
+    if len(values) <= min(most, len(column) / FEWEST_ROWS_OF_A_VALUE):
         return codes
     return (column.isna() | column.eq("")).to_numpy().astype(np.intp)
 
 
 def _explained(codes: Ints, y: Ints) -> float:
-    counts = np.zeros((codes.max() + 1, y.max() + 1), int)
-    np.add.at(counts, (codes, y), 1)
-    errors, blind_errors = len(y) - counts.max(axis=1).sum(), len(y) - counts.sum(axis=0).max()
-    return float(1 - errors / blind_errors) if blind_errors >= FEWEST_ERRORS else 0.0
+    """The largest share of errors that the codes remove in telling one class from the rest."""
+    own = np.zeros((codes.max() + 1, y.max() + 1), int)
+    np.add.at(own, (codes, y), 1)
+    rest = own.sum(axis=1, keepdims=True) - own
+    errors, blind_errors = np.minimum(own, rest).sum(0), np.minimum(own.sum(0), rest.sum(0))
+    counted = blind_errors >= FEWEST_ERRORS
+    return float(np.max(1 - errors[counted] / blind_errors[counted], initial=0))
 
 
 def _flags(codes: dict[str, Ints], y: Ints) -> list[str]:

@@ -25,7 +25,7 @@ Data = Location | pd.DataFrame
 
 
 def as_list(given: Any) -> list[Any]:
-    return [given] if isinstance(given, str | int | float) else list(given or ())
+    return [given] if np.isscalar(given) else list(() if given is None else given)
 
 
 def _as_pairs(given: Any) -> Any:
@@ -78,6 +78,9 @@ class DataOptions(Spec):
 
     def refuse_those_for_recordings(self, since: str) -> None:
         self._refuse(since, "rate", "rpm", "bearing", "channel", "window")
+
+    def refuse_those_for_training(self) -> None:
+        self._refuse("The model is trained", "unit", "order", "drop", "feature", "hold_out")
 
     def _refuse(self, since: str, *names: str) -> None:
         if given := [f"--{name}" for name in names if getattr(self, name)]:
@@ -133,13 +136,18 @@ def as_file(data: Data) -> Iterator[Path]:
     """A DataFrame is read as its Parquet file would be."""
     if isinstance(data, pd.DataFrame):
         with tempfile.TemporaryDirectory() as scratch:
+            if isinstance(data.index, pd.DatetimeIndex) or any(data.index.names):
+                data = data.reset_index(drop=bool(set(data.index.names) & set(data.columns)))
             mixed = dict.fromkeys(data.columns[data.dtypes == np.dtype(object)], "str")
             try:
                 table = data.astype(mixed).rename(columns=str)
                 table.to_parquet(path := Path(scratch, "DataFrame.parquet"), index=False)
             except (ValueError, pa.ArrowException) as error:
                 raise InputError(f"The DataFrame cannot be read as a table: {error}") from None
-            yield path
+            try:
+                yield path
+            except InputError as error:
+                raise InputError(str(error).replace(str(path), "The DataFrame")) from None
     elif not isinstance(data, str | os.PathLike):
         raise InputError(f"Give a path or a DataFrame, not a {type(data).__name__}.")
     elif "://" in str(data):

@@ -45,6 +45,14 @@ def read_recording(
     if not wanted and (len(contents.channels) > 1 or len(usual.channels) > 1):
         wanted = usual.channels
     channels = contents.choose(wanted, path)
+    only = next(iter(contents.channels))
+    if (
+        not wanted
+        and usual.channels
+        and not only.isdigit()
+        and not contents.matching(usual.channels[0])
+    ):
+        log.warning("%s has only '%s', and training had '%s'.", path, only, usual.channels[0])
     if len({(len(each.samples), each.rate) for each in channels}) > 1:
         raise InputError(f"{path}: the channels {listing(wanted)} differ in length or in rate.")
 

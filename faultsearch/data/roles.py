@@ -2,125 +2,157 @@
 
 import re
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from faultsearch.data import names
 from faultsearch.data.dataset import Finding
+from faultsearch.data.readers import RECORDING_READERS
 from faultsearch.data.readers.sheet import Sheet
 from faultsearch.data.times import CLOCK, DATE, mostly
 from faultsearch.errors import InputError
 from faultsearch.specs.recipe import Table
 
-NOT_A_FEATURE = "If the column is no feature, leave it out with --drop."
-_NUMBERED = r"( ?(id|no|nr|num|number|name|code|tag|serial|index|idx))?"
-UNIT_NAME = re.compile(
-    r"(unit|machine|bearing|asset|device|equipment|pump|motor|engine|turbine|gearbox|serial)"
-    + _NUMBERED
-)
-RECORDING_NAME = re.compile(r"(recording|(source )?file|run|experiment)" + _NUMBERED)
-TIME_NAME = re.compile(r"(date|time|date ?time|time ?stamp|ts|epoch)( (s|ms|utc))?")
-ID_NAME = re.compile(
-    r"(.* )?(id|uid|udi|uuid|guid)|(id|unnamed) .*|index|idx|no|nr|"
-    r"(row|sample|record|observation|window|serial)" + _NUMBERED
-)
-WITH_A_UNIT = r"[+-]?\d[\d.,]* ?[a-z%°µ/²]+$"
-MOST_VALUES_WITH_A_UNIT = 20
+NOT_A_FEATURE = "Leave the column out with --drop, or give it as --feature if it holds categories."
+WITH_A_UNIT = r"[+-]?\d[\d.,]* ?[a-z%°µ/²]+(\^?\d)?$"
+A_FILE = rf".*({'|'.join(map(re.escape, RECORDING_READERS))})$"
+FEW_VALUES, FEW_COLUMNS = 20, 4
+Role = Literal["unit", "recording", "order"]
+ACTIONS = {
+    "unit": "The rows of each stay on one side of the split.",
+    "recording": "The rows of each stay on one side of the split.",
+    "order": "It orders the rows, and the last are held out.",
+}
 
 
 @dataclass
 class Roles:
     label: str
-    unit: str | None
-    recording: str | None
-    order: str | None
+    given: dict[Role, str]
     kept: list[str]
     numbers: list[str] = field(default_factory=list)
     texts: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
 
-    def note(self, check: str, name: str, found: str, action: str) -> None:
-        self.findings.append(Finding(check=check, found=f"'{name}' {found}.", action=action))
+
+class _Aside(NamedTuple):
+    """Why a column is no feature, and the role that it could have."""
+
+    check: str
+    found: str
+    role: Role | None = None
 
 
 def assign_roles(sheet: Sheet, spec: Table) -> Roles:
-    if spec.label not in sheet:
-        try:
-            sheet.find(spec.label)
-        except InputError as error:
-            raise InputError(f"{error} Name the column of labels with --label.") from None
-    label = sheet.find(spec.label)
-    unit, recording, order = (n and sheet.find(n) for n in (spec.unit, spec.recording, spec.order))
+    try:
+        label = sheet.find(spec.label)
+    except InputError as error:
+        raise InputError(f"{error} Name the column of labels with --label.") from None
+    stated: dict[Role, str | None] = {
+        "unit": spec.unit,
+        "recording": spec.recording,
+        "order": spec.order,
+    }
     kept, dropped, insisted = (
-        [sheet.find(name) for name in names] for names in (spec.keep, spec.drop, spec.features)
+        [sheet.find(name) for name in each] for each in (spec.keep, spec.drop, spec.features)
     )
     if label in [*dropped, *insisted]:
         raise InputError(f"'{label}' is the label, and cannot be dropped or trained on.")
-    roles = Roles(label, unit, recording, order, kept)
-    spoken_for = {label, unit, recording, order, *dropped}
-    # A column that names the time is the likeliest to give the order.
-    free = [name for name in sheet.columns if name not in spoken_for]
-    for name in sorted(free, key=lambda name: not TIME_NAME.fullmatch(_words(name))):
-        is_numeric = not mostly(sheet, name, DATE) and sheet.number_share(name) >= 0.5
-        if name in insisted or not (
-            _is_set_aside(sheet, name, is_numeric, roles, spec) or name in kept
-        ):
+    roles = Roles(label, {role: sheet.find(name) for role, name in stated.items() if name}, kept)
+    asides: dict[str, _Aside] = {}
+    for name in sheet.columns:
+        if name in (label, *roles.given.values(), *dropped) or not any(sheet.text(name)):
+            continue
+        is_numeric = _is_numeric(sheet, name, name in insisted)
+        if name not in insisted and (aside := _set_aside(sheet, name, is_numeric)):
+            asides[name] = aside
+        elif name in insisted or name not in kept:
             (roles.numbers if is_numeric else roles.texts).append(name)
-    for names in (roles.numbers, roles.texts):
-        names.sort(key=sheet.columns.index)
-    if not roles.numbers + roles.texts:
-        reasons = " ".join(finding.found for finding in roles.findings)
-        raise InputError(f"{sheet.path} has no column left to learn from. {reasons}".strip())
+
+    for role in stated:
+        rivals = [name for name, aside in asides.items() if aside.role == role]
+        if rivals and role not in roles.given and not (role == "order" and spec.in_time_order):
+            roles.given[role] = _likeliest(sheet, rivals, role)
+    for name, (check, found, role) in asides.items():
+        action = "Not trained on."
+        if role and roles.given.get(role) == name:
+            action += f" {ACTIONS[role]}"
+        elif check == "id column" and 2 * sheet.text(name).nunique() <= len(sheet):
+            action += " If it names the machine or bearing, give it as --unit."
+        roles.findings.append(Finding(check=check, found=f"'{name}' {found}.", action=action))
+    _refuse_too_little(sheet, roles, list(asides))
     return roles
 
 
-def _words(name: str) -> str:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
-    return " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
+def _refuse_too_little(sheet: Sheet, roles: Roles, asides: list[str]) -> None:
+    count = len(roles.numbers + roles.texts)
+    for name in asides if count < FEW_COLUMNS else ():
+        if mostly(sheet, name, A_FILE) and sheet.text(name).is_unique:
+            raise InputError(
+                f"{sheet.path}: '{name}' lists recordings. If this is a catalog, name that column "
+                "'file'. If not, leave it out with --drop."
+            )
+    if not count:
+        reasons = " ".join(finding.found for finding in roles.findings)
+        raise InputError(f"{sheet.path} has no column left to learn from. {reasons}".strip())
 
 
-def _is_set_aside(sheet: Sheet, name: str, is_numeric: bool, roles: Roles, spec: Table) -> bool:
-    """Gives the column its other role, if it has one, and notes that."""
-    words, text = _words(name), sheet.text(name)
+def _is_numeric(sheet: Sheet, name: str, is_insisted: bool) -> bool:
+    """A few words among numbers are mistakes. Many make them all names, as 6205 and NU210."""
+    share = 0.0 if mostly(sheet, name, rf"{DATE}|\d+\.\d{{1,2}}\.\d") else sheet.number_share(name)
+    if share in (0, 1) or is_insisted:
+        return share == 1
+    has_few_values = sheet.text(name).nunique() <= min(FEW_VALUES, len(sheet) / 5)
+    return share >= (0.9 if has_few_values else 0.5)
+
+
+def _likeliest(sheet: Sheet, rivals: list[str], role: Role) -> str:
+    """The one with the most values; but a machine and not its bearing, if it holds that whole."""
+    finest = max(rivals, key=lambda name: sheet.text(name).nunique())
+    if role == "order":
+        return finest
+    whole = [n for n in rivals if (sheet.text(n).groupby(sheet.text(finest)).nunique() == 1).all()]
+    return min(whole, key=lambda name: sheet.text(name).nunique())
+
+
+def _set_aside(sheet: Sheet, name: str, is_numeric: bool) -> _Aside | None:
+    words, text = names.words_of(name), sheet.text(name)
     distinct = text.nunique()
-    if not text.any():
-        return True
-    is_date = not is_numeric and mostly(sheet, name, DATE)
-    if is_date or (is_numeric and TIME_NAME.fullmatch(words)) or mostly(sheet, name, CLOCK):
-        action = "Not trained on."
-        if (is_date or is_numeric) and distinct > 1 and not (roles.order or spec.in_time_order):
-            roles.order, action = name, f"{action} It orders the rows, and the last are held out."
-        roles.note("order column", name, "holds times", action)
-        return True
-
     numbers = sheet.numbers(name, NOT_A_FEATURE) if is_numeric else np.empty(0)
-    # A measurement may be called `Id` or `motor` too, and then has fractions or is a flag.
-    names_things = not is_numeric or np.mean(numbers % 1 == 0) > 0.7
-    if names_things and 1 + is_numeric * ("id" not in words) < distinct <= len(sheet) / 2:
-        for role, pattern in (("unit", UNIT_NAME), ("recording", RECORDING_NAME)):
-            if pattern.fullmatch(words):
-                action = "Not trained on."
-                if not getattr(roles, role) and text.all():
-                    setattr(roles, role, name)
-                    action += f" The rows of each {role} stay on one side of the split."
-                roles.note("id column", name, f"names {distinct} {role}s", action)
-                return True
+    is_time = is_numeric and (
+        names.TIME.fullmatch(words)
+        or (names.MAYBE_TIME.fullmatch(words) and distinct > 2 and _keeps_rising(numbers))
+    )
+    if is_time or mostly(sheet, name, DATE):
+        return _Aside("order column", "holds times", "order" if distinct > 1 else None)
+    if mostly(sheet, name, CLOCK):
+        in_order = distinct > 1 and text.is_monotonic_increasing
+        return _Aside("order column", "holds times of day", "order" if in_order else None)
 
-    if not is_numeric and distinct > MOST_VALUES_WITH_A_UNIT and mostly(sheet, name, WITH_A_UNIT):
+    # A measurement may be called `Id` or `motor` too. It then has fractions, or keeps changing.
+    names_things = not is_numeric or np.mean(numbers % 1 == 0) > 0.7
+    if is_numeric and re.fullmatch(names.PARTS, words):
+        names_things = names_things and distinct > 2 and np.mean(np.diff(numbers) != 0) < 0.25
+    if names_things and 1 < distinct <= len(sheet) / 2:
+        if names.UNIT.fullmatch(words):
+            return _Aside("id column", f"names {distinct} units", "unit")
+        if names.RECORDING.fullmatch(words):
+            return _Aside("id column", f"names {distinct} recordings", "recording")
+    if not is_numeric and distinct > FEW_VALUES and mostly(sheet, name, WITH_A_UNIT):
         sheet.refuse(text != "", name, f"Write the unit in the header only. {NOT_A_FEATURE}")
-    if names_things and ID_NAME.fullmatch(words):
-        found = "is named like an id"
-    elif not is_numeric and distinct > max(10, len(sheet) / 2):
-        found = "has other text in most rows"
-    elif _counts_rows(numbers):
-        found = "counts the rows"
-    else:
-        return False
-    repeats = distinct <= len(sheet) / 2 and not roles.unit
-    hint = " If it names the machine or bearing, give it as --unit." if repeats else ""
-    roles.note("id column", name, found, f"Not trained on.{hint}")
-    roles.kept += [name] * repeats
-    return True
+    if names_things and names.ID.fullmatch(words):
+        return _Aside("id column", "is named like an id")
+    if not is_numeric and distinct > max(10, len(sheet) / 2):
+        return _Aside("id column", "has other text in most rows")
+    return _Aside("id column", "counts the rows") if _counts_rows(numbers) else None
+
+
+def _keeps_rising(numbers: NDArray[np.float64]) -> bool:
+    """It may start again now and then."""
+    steps = np.diff(numbers)
+    return bool((steps > 0).sum() > 10 * (steps < 0).sum())
 
 
 def _counts_rows(numbers: NDArray[np.float64]) -> bool:

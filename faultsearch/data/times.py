@@ -8,8 +8,10 @@ from faultsearch.data.readers.sheet import MISSING, Sheet
 
 MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 DAY_AND_MONTH = r"(\d{1,2})([./-])(\d{1,2})[./-]\d{2}(?:\d{2})?(?:\D|$)"
+# 1.2.10 is likelier a version.
+NUMBERED_MONTH = r"\d\d\.\d\d\.\d\d(\D|$)|\d\d?[./-]\d\d?[./-]\d{4}|\d\d?[/-]\d\d?[/-]\d\d(\D|$)"
 NAMED_MONTH = rf"(\d{{1,2}}[ -]{MONTH}|{MONTH} \d{{1,2}},?)[ -]\d\d"
-DATE = rf"\d{{4}}[./-]\d{{1,2}}[./-]\d|{DAY_AND_MONTH}|{NAMED_MONTH}"
+DATE = rf"\d{{4}}[./-]\d{{1,2}}[./-]\d|{NUMBERED_MONTH}|{NAMED_MONTH}"
 CLOCK = r"\d{1,2}:\d\d"
 CELLS_EXAMINED = 1000
 
@@ -24,7 +26,7 @@ def mostly(sheet: Sheet, name: str, pattern: str) -> bool:
 
 def moments(sheet: Sheet, name: str) -> NDArray[np.float64]:
     """Numbers in the order of a column's dates or numbers. An empty cell follows the one above."""
-    advice = "The order must be given in numbers, or in dates such as 2024-03-31 14:05."
+    advice = "Write times as numbers or as 2024-03-31 14:05, or leave the column out with --drop."
     if mostly(sheet, name, DATE):
         found = _dates(sheet, name, advice)
     elif mostly(sheet, name, CLOCK):

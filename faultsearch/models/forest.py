@@ -48,7 +48,7 @@ class Forest(Estimator):
         return votes / votes.sum(axis=1, keepdims=True)
 
     def to_onnx(self) -> bytes:
-        from onnx import TensorProto, helper
+        from onnx import TensorProto, helper, numpy_helper
 
         roots, feature, threshold = (self.learned[n] for n in ("roots", "feature", "threshold"))
         tree = np.searchsorted(roots, np.arange(len(feature)), side="right") - 1
@@ -69,19 +69,23 @@ class Forest(Estimator):
             "target_nodeids": node[leaves],
             "target_ids": classes,
             "target_weights": self.learned["shares"][leaves, classes] / (len(roots) + 1),
-            "base_values": self.learned["prior"] / (len(roots) + 1),
         }
         trees = helper.make_node(
             "TreeEnsembleRegressor",
             ["rows"],
-            ["y"],
+            ["votes"],
             domain="ai.onnx.ml",
             n_targets=self.shape.classes,
             **{name: values.tolist() for name, values in arrays.items()},
         )
         x, y = (helper.make_tensor_value_info(n, TensorProto.FLOAT, None) for n in ("x", "y"))
         flatten = helper.make_node("Flatten", ["x"], ["rows"])
-        graph = helper.make_graph([flatten, trees], "forest", [x], [y])
+        # Not as `base_values`, which ONNX Runtime leaves out for a class without a vote.
+        prior = (self.learned["prior"] / (len(roots) + 1)).astype(np.float32)
+        nodes = [flatten, trees, helper.make_node("Add", ["votes", "prior"], ["y"])]
+        graph = helper.make_graph(
+            nodes, "forest", [x], [y], [numpy_helper.from_array(prior, "prior")]
+        )
         opsets = [helper.make_opsetid(*each) for each in ONNX_OPSETS.items()]
         return helper.make_model(
             graph, opset_imports=opsets, ir_version=ONNX_IR

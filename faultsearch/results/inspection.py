@@ -133,7 +133,7 @@ def _describe(name: str, values: "pd.Series[float]", labels: "pd.Series[str]") -
         between = ranks.groupby(labels).transform("mean")[ranks.notna()].var()
         about = dict(values.agg(["mean", "std", "min", "max"]))
         about["separation"] = round(between / ranks.var(), 3) if ranks.var() > 0 else 0.0
-        counts = np.histogram(values.dropna(), BINS)[0]
+        counts = np.histogram((values - values.min()).dropna(), BINS)[0]
     heights = np.ceil((len(BARS) - 1) * counts / max(counts.max(), 1)).astype(int)
     histogram = "".join(BARS[height] for height in heights)
     return {

@@ -75,9 +75,11 @@ class Run:
 
         `model` names another than the chosen one. `options` are those of `fit` for reading data.
         """
-        return pd.concat(
-            self.predict_in_parts(data, per=per, model=model, **options), ignore_index=True
-        )
+        parts = self.predict_in_parts(data, per=per, model=model, **options)
+        answers = pd.concat(parts, ignore_index=True)
+        if isinstance(data, pd.DataFrame) and "file" not in answers:
+            return answers.set_axis(data.index)
+        return answers
 
     def predict_in_parts(
         self, data: Data, *, per: str = "recording", model: str | None = None, **options: Any
@@ -101,6 +103,10 @@ class Run:
             if data is not None:
                 samples = read_samples(bundle.manifest, data, given, labelled=True)
                 return evaluate(bundle, samples, as_list(snr))
+            if given != DataOptions():
+                raise InputError(
+                    "The test set is read already. Give data, or leave those options out."
+                )
             return self._tables().with_level(evaluate(bundle, self._test_set(), as_list(snr)))
 
     def export(self, out: Location, *, model: str | None = None) -> pd.DataFrame:

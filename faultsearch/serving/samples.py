@@ -42,6 +42,7 @@ def model_input(manifest: BundleManifest, values: Rows) -> Rows:
 def read_samples(
     manifest: BundleManifest, data: Data, options: DataOptions, labelled: bool = False
 ) -> Iterator[Samples]:
+    options.refuse_those_for_training()
     label = (options.label or manifest.reading.label) if labelled else None
     with as_file(data) as path:
         if manifest.windows:
@@ -50,7 +51,9 @@ def read_samples(
         options.refuse_those_for_recordings("The model was trained on a table")
         if path.is_dir():
             raise InputError(f"{path} is a folder, and the model was trained on a table.")
-        for sheet in read_table_in_parts(path, manifest.columns.names, options.decimal):
+        for sheet in read_table_in_parts(
+            path, manifest.columns.names, options.decimal, manifest.reading.decimal
+        ):
             yield _table_part(manifest, sheet, label)
 
 

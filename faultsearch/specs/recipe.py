@@ -36,9 +36,10 @@ class Table(Spec):
 
 
 class Reading(Spec):
-    """What holds for each recording, unless its row in a catalog or its own file says otherwise."""
+    """What holds for each file, unless it or its row in a catalog says otherwise."""
 
     label: str = "label"
+    decimal: Literal[".", ","] | None = None
     channels: list[str] = []
     source_rate: Hertz | None = None
     rpm: float | None = Field(None, gt=0, le=1e6)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from faultsearch.errors import InputError, listing
 
 RATE_NAME = re.compile(r"(fs|sr|f_?samp|samp(le|ling)?[_ ]?(rate|freq(uency)?))([_ ]?hz)?")
-TIME_NAME = re.compile(r"(t|time|timestamp|seconds|zeit)[ _]*[(\[]?(s|sec|ms|us|µs)?[)\]]?")
+TIME_AXIS = re.compile(r"(t|time|timestamp|seconds|zeit)[ _]*[(\[]?(s|sec|seconds|ms|us|µs)?[)\]]?")
 SECONDS_PER = {"ms": 1e-3, "us": 1e-6, "µs": 1e-6}
 # A time without a unit that gives a rate under this is more likely not in seconds.
 LOWEST_LIKELY_RATE = 100
@@ -49,6 +49,8 @@ class Contents:
                 columns = value.T if len(value) >= value.shape[1] else value
                 vectors |= {f"{name}.{n}".lstrip("."): c for n, c in enumerate(columns, 1)}
 
+        if not vectors and len(numbers) > MOST_COLUMNS:  # a recording saved as one row
+            vectors, numbers = {"1": np.array(list(numbers.values()))}, {}
         axes = {name for name, value in vectors.items() if _is_time_axis(name, value)}
         axes = axes if len(axes) < len(vectors) else set()
         rates = {value for name, value in numbers.items() if RATE_NAME.fullmatch(_last(name))}
@@ -70,7 +72,7 @@ class Contents:
             [name for name in names if name == wanted]
             or [name for name in names if name.casefold() == folded]
             or [name for name in names if fnmatchcase(name.casefold(), folded)]
-            or [name for name in names if re.search(word, name.casefold())]
+            or [name for name in names if re.search(word, name.casefold()) and not wanted.isdigit()]
             or [
                 name
                 for number, name in enumerate(names, 1)
@@ -103,14 +105,14 @@ def _only(values: set[float]) -> float | None:
 
 def _is_time_axis(name: str, values: NDArray[Any]) -> bool:
     """No vibration only ever rises."""
-    if TIME_NAME.fullmatch(_last(name)):
+    if TIME_AXIS.fullmatch(_last(name)):
         return bool(values[-1] > values[0] and (values[1:] >= values[:-1]).all())
     return bool((values[1:64] > values[:-1][:63]).all() and (values[1:] > values[:-1]).all())
 
 
 def _rate_of(name: str, times: NDArray[Any]) -> float:
     """Zero unless the name says that these are times, and they are evenly spaced."""
-    if not (named := TIME_NAME.fullmatch(_last(name))):
+    if not (named := TIME_AXIS.fullmatch(_last(name))):
         return 0.0
     step = (float(times[-1]) - float(times[0])) / (len(times) - 1)
     drift = np.abs(times - times[0] - step * np.arange(len(times))).max()

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from statistics import multimode
 from typing import NamedTuple
 
 import pandas as pd
@@ -40,14 +41,24 @@ def read_cells(path: Path, known: Collection[str], at_once: int) -> Iterator[pd.
         try:
             rows = dict(islice(filled, count))
             while following := dict(islice(filled, count)):
-                yield as_cells(rows, header.names)
+                yield _whole(path, rows, header.names)
                 rows = following
         except csv.Error as error:
             raise InputError(f"{path} is not a table: {error}. Is a quote left open?") from None
-    *others, last = [len(row) for row in rows.values()] or [len(header.names)]
-    if last < min(others, default=len(header.names)):
-        raise InputError(f"{path}, line {max(rows)}: the last row is short. Was the file cut off?")
-    yield as_cells(rows, header.names)
+    yield _whole(path, rows, header.names)
+
+
+def _whole(path: Path, rows: dict[int, list[str]], names: list[str]) -> pd.DataFrame:
+    """Which cell a short row lacks cannot be known."""
+    named = max((column for column, name in enumerate(names, 1) if name), default=0)
+    usual = min(named, max(multimode(map(len, rows.values())), default=0))
+    for line, row in rows.items():
+        if len(row) < usual:
+            raise InputError(
+                f"{path}, line {line}: the row is short, with {len(row)} of {usual} cells. "
+                "Mend or delete it. Was the file cut off?"
+            )
+    return as_cells(rows, names)
 
 
 def read_contents(path: Path, channels: Sequence[str]) -> Contents:
@@ -90,9 +101,12 @@ def _layout(path: Path, known: Collection[str]) -> _Layout:
 
 
 def _has_one_column_with_decimal_commas(lines: Sequence[str], body: Sequence[str]) -> bool:
-    """Two columns of whole numbers would have no `-0`, and no zeros ahead of the second."""
-    return all(re.fullmatch(r"\s*-?\d+(,\d+([eE][+-]?\d+)?)?\s*", line) for line in body) and any(
-        re.search(r"^\s*-0,|,0\d", line) for line in lines
+    """Two columns of whole numbers would have two names, no `-0`, and no zeros after the comma."""
+    if not all(re.fullmatch(r"\s*-?\d+(,\d+([eE][+-]?\d+)?)?\s*", line) for line in body):
+        return False
+    names = [line for line in lines if re.match(r"\W*[^\W\d]", line)]
+    return (
+        "," not in names[-1] if names else any(re.search(r"^\s*-0,|,0\d", line) for line in lines)
     )
 
 

@@ -7,8 +7,14 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 ROWS_SEARCHED = 200
-_NUMBER = re.compile(r"[+\-\N{MINUS SIGN}]?([0-9][0-9.,]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")
-_UNIT = re.compile(r"|[\[(].*[\])]|[mµuk]?([gVAsNm]|Pa|Hz|m/s.*)|sec|rpm|°C|%|-")
+SPACES = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
+LIKE_A_NUMBER = (
+    "[+\N{MINUS SIGN}-]?"
+    rf"(([0-9]{{1,3}}([{SPACES}][0-9]{{3}})+[.,]?[0-9]*|[0-9]+[.,]?[0-9]*|[0-9.,]*[.,][0-9]+)"
+    "([eE][+-]?[0-9]+)?|[iI]nf)"
+)
+_NUMBER = re.compile(LIKE_A_NUMBER)
+_UNIT = re.compile(r"|[\[(].*[\])]|[mµuk]?([gVAsNm]|Pa|Hz|m/s.*)|sec|min|rpm|°C|K|Nm|bar|%|-")
 
 
 class Header(NamedTuple):
@@ -36,7 +42,11 @@ def find_header(given: Sequence[Sequence[str]], known: Collection[str]) -> Heade
     ]
     if naming:
         # A title may name a column too, and so may a cell of the body.
-        return max(naming, key=lambda header: header.words)
+        header = max(naming, key=lambda header: header.words)
+        under, body = (rows[header.first_row :] + [[], []])[:2]
+        numeric = [cell for cell, is_number in zip(under, _shape(body), strict=False) if is_number]
+        has_units = _are_units(under) and any(cell not in ("", "-") for cell in numeric)
+        return header._replace(first_row=header.first_row + has_units)
     filled = [(number, row) for number, row in enumerate(rows) if any(row)]
     if not filled:
         return Header(0, [])
@@ -52,14 +62,24 @@ def find_header(given: Sequence[Sequence[str]], known: Collection[str]) -> Heade
         number, row = max(filled, key=lambda each: _words(each[1]))
         return Header(number + 1, row, False, _words(row))
     start = next(number for number, row in filled if len(row) >= len(body) and has_numbers(row))
-    if rows[start] == [str(column) for column in range(len(body))] and len(body) > 1:
-        return Header(start + 1, rows[start])  # as pandas numbers its columns
+    as_pandas_numbers_them = rows[start] == [str(column) for column in range(len(body))]
+    if len(body) > 1 and (
+        as_pandas_numbers_them or 1 < len(known) == len({*known} & {*rows[start]})
+    ):
+        return Header(start + 1, rows[start])
     above = [row for row in rows[:start] if 2 * _words(row[: len(body)]) > len(numeric)]
     if not above:
         return Header(start, [str(column + 1) for column in range(len(body))])
-    named = [row for row in above if not all(_UNIT.fullmatch(cell) for cell in row)]
-    names = (named or above)[-1]
+    names = ([row for row in above if not _are_units(row)] or above)[-1]
+    if _are_units(units := above[-1]) and units is not names:
+        # A time axis gives the rate only with its unit.
+        times = {n: unit for n, unit in enumerate(units) if re.fullmatch(r"\W?[mµu]?s\W?", unit)}
+        names = [f"{name} {times.get(n, '')}".strip() for n, name in enumerate(names)]
     return Header(start, names, False, _words(names))
+
+
+def _are_units(row: Sequence[str]) -> bool:
+    return any(row) and all(_UNIT.fullmatch(cell) for cell in row)
 
 
 def _is_word(cell: str) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.io.matlab import loadmat, matfile_version
 
-from faultsearch.data.readers.contents import TIME_NAME, Contents
+from faultsearch.data.readers.contents import TIME_AXIS, Contents
 
 HEADER_BYTES, PACKED, NUMERIC_CLASSES = 128, 15, range(6, 16)
 NUMERIC_TYPE = rb"double|single|u?int\d+"
@@ -47,7 +47,7 @@ def _without_other_signals(path: Path, channels: Sequence[str]) -> bytes:
             raise EOFError("it ends in the middle of a variable")
         head = zlib.decompressobj().decompress(whole[8:1024], 512) if kind == PACKED else whole
         variables.append((_name_of_signal(bytes(head[:512]), order), whole))
-    names = [name for name, _ in variables if name and not TIME_NAME.fullmatch(name)]
+    names = [name for name, _ in variables if name and not TIME_AXIS.fullmatch(name)]
     found = [[name for name in names if wanted.casefold() in name] for wanted in channels]
     if not channels or not all(found) or any(wanted.isdigit() for wanted in channels):
         return content

@@ -14,14 +14,13 @@ import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
 from faultsearch.data.readers.contents import Contents
-from faultsearch.data.readers.header import column_key
+from faultsearch.data.readers.header import LIKE_A_NUMBER, SPACES, column_key
 from faultsearch.errors import InputError, listing, suggest
 
 CELLS_AT_ONCE = 500_000
 MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?", "<na>"]
 NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?"
 SPREADSHEET_ERROR = r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)"
-SIGN = "[+\N{MINUS SIGN}-]?"
 OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -42,6 +41,14 @@ def _grouped(mark: str) -> str:
     return rf"[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+"
 
 
+def _plain(values: "pd.Series[str]") -> "pd.Series[str]":
+    """With an ordinary minus, and without spaces or apostrophes between thousands."""
+    values = values.str.lower().str.replace("\N{MINUS SIGN}", "-")
+    if (spaced := values.str.fullmatch(rf"{_grouped(SPACES)}([.,]\d*)?")).any():
+        return values.mask(spaced, values.str.replace(f"[{SPACES}]", "", regex=True))
+    return values
+
+
 def _gist(name: str) -> str:
     """What is left of a name without what typing and exporting vary."""
     plain = "".join(filter(str.isprintable, unicodedata.normalize("NFKC", name))).casefold()
@@ -51,12 +58,21 @@ def _gist(name: str) -> str:
 class Sheet:
     """Columns are found whatever their case or spacing. Empty rows and columns are left out."""
 
-    def __init__(self, path: Path, cells: pd.DataFrame, decimal: str | None = None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        cells: pd.DataFrame,
+        decimal: str | None = None,
+        keeps_empty_rows: bool = False,
+    ) -> None:
         self.path = path
         self._stated_decimal = decimal
         cells = cells.apply(lambda column: column.str.strip()) if len(cells) else cells
         filled = cells != ""
-        cells = cells.loc[filled.any(axis=1), filled.any(axis=0).to_numpy() | (cells.columns != "")]
+        cells = cells.loc[
+            filled.any(axis=1) | keeps_empty_rows,
+            filled.any(axis=0).to_numpy() | (cells.columns != ""),
+        ]
         if cells.empty:
             raise InputError(f"{path} has a header and no rows.")
         if cells.columns[0] == "" and cells.iloc[:, 0].str.fullmatch("[0-9]+").all():
@@ -100,7 +116,7 @@ class Sheet:
     def number_share(self, name: str) -> float:
         """Among the cells that are filled. An empty column counts as one of numbers."""
         values = self.text(name)
-        is_number = values.str.fullmatch(rf"{SIGN}([0-9.,]*[0-9][.,]?([eE][+-]?[0-9]+)?|[iI]nf)")
+        is_number = values.str.fullmatch(LIKE_A_NUMBER)
         others = values[~is_number]
         words = int((~others.str.lower().isin(MISSING)).sum())
         return 1 - words / (words + int(is_number.sum())) if words else 1.0
@@ -117,7 +133,7 @@ class Sheet:
                 numbers = pa.array(self.text(name).replace("", None)).cast(pa.float64())
                 if not np.isinf(plain := numbers.to_numpy(zero_copy_only=False)).any():
                     return np.asarray(plain, np.float64)
-        values = self.text(name).str.lower().str.replace("\N{MINUS SIGN}", "-")
+        values = _plain(self.text(name))
         missing = values.isin(MISSING)
         if values.str.contains("[.,]").any():
             decimal, thousands = self._decimal, OTHER_MARK[self._decimal]
@@ -154,6 +170,10 @@ class Sheet:
         if twice := next((name for name in self.columns if self.columns.count(name) > 1), None):
             raise InputError(f"{self.path} has two columns named '{twice}'. Rename one.")
 
+    @property
+    def has_decimal_commas(self) -> bool:
+        return bool(self._has_commas or self._stated_decimal) and self.evident_decimal == ","
+
     @cached_property
     def _has_commas(self) -> bool:
         return any(values.str.contains(",", regex=False).any() for _, values in self._cells.items())
@@ -164,9 +184,9 @@ class Sheet:
         if self._stated_decimal:
             return self._stated_decimal
         votes = dict.fromkeys(OTHER_MARK, 0)
-        for _, values in self._cells.items():
+        for values in (_plain(column) for _, column in self._cells.items()):
             for mark, other in OTHER_MARK.items():
-                fraction = rf"({SIGN}\d*|{_grouped(other)})[{mark}]\d+([eE][+-]?\d+)?"
+                fraction = rf"([+-]?\d*|{_grouped(other)})[{mark}]\d+([eE][+-]?\d+)?"
                 marked = values[values.str.fullmatch(fraction)]
                 votes[mark] += int((~marked.str.fullmatch(_grouped(mark))).sum())
         return max(votes, key=votes.__getitem__) if any(votes.values()) else None
