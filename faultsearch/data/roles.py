@@ -75,10 +75,10 @@ def assign_roles(sheet: Sheet, spec: Table) -> Roles:
         rivals = [name for name, aside in asides.items() if aside.role == role]
         if rivals and role not in roles.given and not (role == "order" and spec.in_time_order):
             roles.given[role] = _likeliest(sheet, rivals, role)
-    for name, (check, found, role) in asides.items():
+    for name, (check, found, could_be) in asides.items():
         action = "Not trained on."
-        if role and roles.given.get(role) == name:
-            action += f" {ACTIONS[role]}"
+        if could_be and roles.given.get(could_be) == name:
+            action += f" {ACTIONS[could_be]}"
         elif check == "id column" and 2 * sheet.text(name).nunique() <= len(sheet):
             action += " If it names the machine or bearing, give it as --unit."
         roles.findings.append(Finding(check=check, found=f"'{name}' {found}.", action=action))

@@ -34,7 +34,7 @@ def moments(sheet: Sheet, name: str) -> NDArray[np.float64]:
     else:
         found = pd.Series(sheet.numbers(name, advice))
     sheet.refuse(np.full(len(sheet), found.isna().all()), name, advice)
-    return found.ffill().bfill().to_numpy(np.float64)
+    return np.asarray(found.ffill().bfill(), np.float64)
 
 
 def _dates(sheet: Sheet, name: str, advice: str) -> "pd.Series[float]":

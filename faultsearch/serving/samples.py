@@ -51,9 +51,9 @@ def read_samples(
         options.refuse_those_for_recordings("The model was trained on a table")
         if path.is_dir():
             raise InputError(f"{path} is a folder, and the model was trained on a table.")
-        for sheet in read_table_in_parts(
-            path, manifest.columns.names, options.decimal, manifest.reading.decimal
-        ):
+        usual = manifest.reading
+        known = [*manifest.columns.names, *([] if usual.label.isdigit() else [usual.label])]
+        for sheet in read_table_in_parts(path, known, options.decimal, usual.decimal):
             yield _table_part(manifest, sheet, label)
 
 

@@ -43,9 +43,7 @@ def find_header(given: Sequence[Sequence[str]], known: Collection[str]) -> Heade
     if naming:
         # A title may name a column too, and so may a cell of the body.
         header = max(naming, key=lambda header: header.words)
-        under, body = (rows[header.first_row :] + [[], []])[:2]
-        numeric = [cell for cell, is_number in zip(under, _shape(body), strict=False) if is_number]
-        has_units = _are_units(under) and any(cell not in ("", "-") for cell in numeric)
+        has_units = _has_units_over_numbers(*(rows[header.first_row :] + [[], []])[:2])
         return header._replace(first_row=header.first_row + has_units)
     filled = [(number, row) for number, row in enumerate(rows) if any(row)]
     if not filled:
@@ -63,8 +61,9 @@ def find_header(given: Sequence[Sequence[str]], known: Collection[str]) -> Heade
         return Header(number + 1, row, False, _words(row))
     start = next(number for number, row in filled if len(row) >= len(body) and has_numbers(row))
     as_pandas_numbers_them = rows[start] == [str(column) for column in range(len(body))]
+    numerals = {name for name in known if name.isdigit()}
     if len(body) > 1 and (
-        as_pandas_numbers_them or 1 < len(known) == len({*known} & {*rows[start]})
+        as_pandas_numbers_them or (len(numerals) > 1 and numerals <= {*rows[start]})
     ):
         return Header(start + 1, rows[start])
     above = [row for row in rows[:start] if 2 * _words(row[: len(body)]) > len(numeric)]
@@ -80,6 +79,11 @@ def find_header(given: Sequence[Sequence[str]], known: Collection[str]) -> Heade
 
 def _are_units(row: Sequence[str]) -> bool:
     return any(row) and all(_UNIT.fullmatch(cell) for cell in row)
+
+
+def _has_units_over_numbers(row: Sequence[str], below: Sequence[str]) -> bool:
+    over = [cell for cell, is_number in zip(row, _shape(below), strict=False) if is_number]
+    return _are_units(row) and any(cell not in ("", "-") for cell in over)
 
 
 def _is_word(cell: str) -> bool:

@@ -22,7 +22,7 @@ def read_contents(path: Path, channels: Sequence[str]) -> Contents:
     version, _ = matfile_version(path)
     if version == 2:
         return Contents.of_variables(_read_hdf5(path))
-    source = io.BytesIO(_without_other_signals(path, channels)) if version == 1 else path
+    source: Any = io.BytesIO(_without_other_signals(path, channels)) if version == 1 else path
     return Contents.of_variables(dict(_flattened(loadmat(source, simplify_cells=True))))
 
 
