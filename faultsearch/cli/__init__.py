@@ -1,6 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that help and errors come at once."""
 
 import gc
+import io
 import signal
 import sys
 
@@ -25,6 +26,8 @@ for command in (
 
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has every letter
     try:
         app()
     except (FaultsearchError, OSError) as error:

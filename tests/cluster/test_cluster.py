@@ -26,6 +26,7 @@ from test_run import assert_readers_agree, assert_same_run
 from workspace import (
     REPOSITORY,
     TESTS,
+    blobs,
     command,
     finish,
     results,
@@ -146,6 +147,16 @@ def test_submit_uploads_a_dataset_prepared_here_and_passes_on_the_exit_status(cl
     write_job(tmp_path, dataset=dataset.folder.url, models=[toy(fault="raise")], trials=2)
     assert "no such layer" in finish(submit("failing", "--workers", 1), 1).stderr.splitlines()[-1]
     assert "'seed' is 1" in finish(submit("failing", "--set", "seed=1"), 2).stderr.splitlines()[-1]
+
+
+def test_fit_as_a_submitted_job_and_predict_from_the_bucket(cluster, tmp_path):
+    (tmp_path / "project").mkdir()
+    blobs().to_csv("project/pump.csv", index=False)
+    fit = ["faultsearch", "fit", "pump.csv", "--out", f"{STORE}/runs/fit", "--trials", 8]
+    command("job", "submit", "--working-dir", ".", "--", *fit, program="ray", cwd="project")
+    run, new = fs.open_run(f"{STORE}/runs/fit"), blobs(seed=1)
+    assert (run.predict(new)["label"] == new["label"]).mean() > 0.75
+    assert run.evaluate()["accuracy"][0] == run.table()["accuracy"][0]
 
 
 def test_what_the_cluster_cannot_see_or_would_delete_is_refused(cluster, tmp_path):

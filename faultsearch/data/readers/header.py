@@ -73,7 +73,10 @@ def find_header(given: Sequence[Sequence[str]], known: Collection[str]) -> Heade
     if _are_units(units := above[-1]) and units is not names:
         # A time axis gives the rate only with its unit.
         times = {n: unit for n, unit in enumerate(units) if re.fullmatch(r"\W?[mµu]?s\W?", unit)}
-        names = [f"{name} {times.get(n, '')}".strip() for n, name in enumerate(names)]
+        names = [
+            f"{name} {times[n]}" if n in times and name.isalpha() else name
+            for n, name in enumerate(names)
+        ]
     return Header(start, names, False, _words(names))
 
 
