@@ -66,7 +66,7 @@ class CausalConvolution(nn.Module):
         self.norm = nn.BatchNorm1d(filters)
 
     def forward(self, x: Tensor) -> Tensor:
-        # As one matrix product, which leaves the channels last and is the faster at these sizes.
+        # As one matrix product, which leaves the channels last, as the next layer wants them.
         steps, padded = x.shape[1], nn.functional.pad(x, (0, 0, self.KERNEL - 1, 0))
         taps = torch.cat([padded[:, tap : tap + steps] for tap in range(self.KERNEL)], dim=2)
         weight, bias = self.convolution.weight.transpose(1, 2).flatten(1), self.convolution.bias

@@ -1,6 +1,6 @@
 """An LSTM and a GRU that give only their last state.
 
-They are torch's own layers, except for training on a CPU, where these passes take half the time:
+They are torch's own layers, except for training on a CPU, where these passes are faster:
 with rows last, each gate is one block of memory, and a step's work stays in the cache.
 """
 

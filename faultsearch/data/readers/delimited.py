@@ -63,7 +63,7 @@ def _whole(path: Path, rows: dict[int, list[str]], names: list[str]) -> pd.DataF
 
 def read_contents(path: Path, channels: Sequence[str]) -> Contents:
     encoding, separator, header = _layout(path, ())
-    # Arrow reads plain numbers twenty times as fast. Anything else is read cell by cell.
+    # Arrow reads plain numbers far faster. Anything else is read cell by cell.
     with suppress(pa.ArrowInvalid):
         table = pyarrow.csv.read_csv(
             path,
