@@ -1,4 +1,5 @@
 import os
+import signal
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -36,6 +37,8 @@ def in_process(monkeypatch):
 def pytest_configure():
     # The tests never reach a developer's own cluster.
     os.environ.pop("RAY_ADDRESS", None)
+    # A shell's background job ignores Ctrl-C, and would pass that on to the commands under test.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
