@@ -104,8 +104,7 @@ def _bearings(sheet: Sheet) -> list[Bearing | None]:
     orders = np.array([_above_zero(sheet, name, advice) for name in ORDERS], float).T
     some, wrong = ~np.isnan(orders).all(axis=1), ~(orders < [100, 100, 100, 1])
     for name, marks in zip(ORDERS, wrong.T, strict=True):
-        if some.any():
-            sheet.refuse(some & marks, name, advice)
+        sheet.refuse(some & marks, name, advice)
     return [tuple(row) if given else None for row, given in zip(orders.tolist(), some, strict=True)]
 
 

@@ -17,7 +17,16 @@ from faultsearch.data.catalog import is_catalog
 from faultsearch.data.readers import RECORDING_READERS, TABLE_READERS
 from faultsearch.errors import InputError, listing
 from faultsearch.specs.files import YAML_SUFFIXES, Spec
-from faultsearch.specs.recipe import Bearing, Hertz, Reading, Recipe, Recordings, Table
+from faultsearch.specs.recipe import (
+    Bearing,
+    Hertz,
+    Reading,
+    Recipe,
+    Recordings,
+    Rpm,
+    Table,
+    WindowSeconds,
+)
 from faultsearch.storage import Location
 from faultsearch.validation import validate
 
@@ -57,10 +66,10 @@ class DataOptions(Spec):
     feature: Names = Field([])
     decimal: Literal[".", ","] | None = None
     rate: Hertz | None = None
-    rpm: float | None = Field(None, gt=0, le=1e6)
+    rpm: Rpm | None = None
     bearing: Annotated[Bearing, BeforeValidator(_as_orders)] | None = None
     channel: Names = Field([])
-    window: float | None = Field(None, gt=0, le=3600)
+    window: WindowSeconds | None = None
     hold_out: Annotated[dict[str, str], BeforeValidator(_as_pairs)] = Field({})
 
     @classmethod

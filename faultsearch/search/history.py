@@ -14,16 +14,8 @@ class History:
         self.starts: list[Started] = []
         self.end: Ended | None = None
         self._finals: dict[tuple[SearchId, int], Trial] = {}
-        self.seconds_spent = latest = 0.0
+        self.seconds_spent = _seconds_spent(records)
         for record in records:
-            if isinstance(record, Started):
-                latest = record.time
-            else:
-                now = record.time if isinstance(record, Ended) else record.outcome.ended or latest
-                self.seconds_spent, latest = (
-                    self.seconds_spent + max(0, now - latest),
-                    max(now, latest),
-                )
             if isinstance(record, Started):
                 self.starts.append(record)
                 self.end = None
@@ -53,3 +45,16 @@ class History:
 
     def final_of(self, search: SearchId, number: int) -> Trial | None:
         return self._finals.get((search, number))
+
+
+def _seconds_spent(records: Sequence[Record]) -> float:
+    """From each driver's start to the last that it recorded."""
+    spent = latest = 0.0
+    for record in records:
+        if isinstance(record, Started):
+            latest = record.time
+            continue
+        now = record.time if isinstance(record, Ended) else record.outcome.ended or latest
+        spent += max(0, now - latest)
+        latest = max(now, latest)
+    return spent

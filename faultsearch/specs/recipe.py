@@ -12,6 +12,8 @@ from faultsearch.validation import validate
 
 SHORTEST_WINDOW, LONGEST_WINDOW = 64, 1 << 22
 Hertz = Annotated[float, Field(gt=0, le=1e7)]
+Rpm = Annotated[float, Field(gt=0, le=1e6)]
+WindowSeconds = Annotated[float, Field(gt=0, le=3600)]
 Order = Annotated[float, Field(gt=0, le=100)]
 Samples = Annotated[int, Field(ge=SHORTEST_WINDOW, le=LONGEST_WINDOW)]
 Overlap = Annotated[float, Field(ge=0, le=0.95)]
@@ -42,7 +44,7 @@ class Reading(Spec):
     decimal: Literal[".", ","] | None = None
     channels: list[str] = []
     source_rate: Hertz | None = None
-    rpm: float | None = Field(None, gt=0, le=1e6)
+    rpm: Rpm | None = None
     bearing: Bearing | None = None
 
 
@@ -56,7 +58,7 @@ class Recordings(Reading):
     named_by_shaft_hz: bool = False
     rate: Hertz | None = None
     window: Samples | None = None
-    seconds: float | None = Field(None, gt=0, le=3600)
+    seconds: WindowSeconds | None = None
     overlap: Overlap = 0.0
 
     @model_validator(mode="after")

@@ -39,13 +39,11 @@ def read_cells(path: Path, known: Collection[str], at_once: int) -> Iterator[pd.
         filled = ((line, row) for line, row in numbered if any(map(str.strip, row)))
         count = max(1, at_once // max(1, len(header.names)))
         try:
-            rows = dict(islice(filled, count))
-            while following := dict(islice(filled, count)):
+            yield _whole(path, dict(islice(filled, count)), header.names)  # even if it has no rows
+            while rows := dict(islice(filled, count)):
                 yield _whole(path, rows, header.names)
-                rows = following
         except csv.Error as error:
             raise InputError(f"{path} is not a table: {error}. Is a quote left open?") from None
-    yield _whole(path, rows, header.names)
 
 
 def _whole(path: Path, rows: dict[int, list[str]], names: list[str]) -> pd.DataFrame:
@@ -95,7 +93,7 @@ def _layout(path: Path, known: Collection[str]) -> _Layout:
         splits = sum(separator in line.strip(" ") for line in body) > len(body) / 2
         if separator == "," and _has_one_column_with_decimal_commas(filled, body):
             splits = False
-        rank = (header.known and splits, header.known, splits, header.words * header.known)
+        rank = (header.known and splits, header.known, splits, header.words)
         readings.append((rank, _Layout(encoding, separator, header)))
     return max(readings, key=lambda reading: reading[0])[1]
 

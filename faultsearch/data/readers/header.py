@@ -54,11 +54,12 @@ def find_header(given: Sequence[Sequence[str]], known: Collection[str]) -> Heade
     numeric = [column for column, is_number in enumerate(body) if is_number]
 
     def has_numbers(row: list[str]) -> bool:
-        return 2 * sum(_shape(row)[c] for c in numeric if c < len(_shape(row))) > len(numeric)
+        shape = _shape(row)
+        return 2 * sum(shape[c] for c in numeric if c < len(shape)) > len(numeric)
 
     if not numeric:
         number, row = max(filled, key=lambda each: _words(each[1]))
-        return Header(number + 1, row, False, _words(row))
+        return Header(number + 1, row)
     start = next(number for number, row in filled if len(row) >= len(body) and has_numbers(row))
     as_pandas_numbers_them = rows[start] == [str(column) for column in range(len(body))]
     numerals = {name for name in known if name.isdigit()}
@@ -77,7 +78,7 @@ def find_header(given: Sequence[Sequence[str]], known: Collection[str]) -> Heade
             f"{name} {times[n]}" if n in times and name.isalpha() else name
             for n, name in enumerate(names)
         ]
-    return Header(start, names, False, _words(names))
+    return Header(start, names)
 
 
 def _are_units(row: Sequence[str]) -> bool:
