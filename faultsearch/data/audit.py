@@ -23,7 +23,7 @@ def audit(
     """The columns to learn from, chosen among the dataset's by training rows, and the findings."""
     facts, seen = dataset.manifest, split.seen
     rows, findings = dataset.features().iloc[seen], list(facts.findings)
-    if not facts.windows:
+    if "table" in facts.recipe:
         insisted = facts.recipe["table"].get("features", [])
         left_out, giveaways = find_giveaways(rows, splitter.labels[seen], insisted)
         rows, findings = rows.drop(columns=left_out), findings + giveaways
@@ -36,6 +36,7 @@ def audit(
         *_rates(index, facts),
         *_speeds(index, rows, seen),
         *_balance(index["label"]),
+        *_removed(split, apart),
     ):
         findings.append(Finding(check=check, found=found, action=action))
     return Columns.of(rows, facts.text_features), findings
@@ -115,6 +116,11 @@ def _classes_apart(values: "pd.Series[float]", labels: "pd.Series[str]", gap: fl
     low, high = spans["min"].to_numpy() * (1 - gap), spans["max"].to_numpy()
     meeting = (low[:, None] <= high) & (high[:, None] >= low)
     return spans.index[meeting.sum(axis=1) == 1].tolist() if len(spans) > 1 else []
+
+
+def _removed(split: Split, apart: str | None) -> Notes:
+    if apart and (count := split.rows - len(split.seen) - len(split.test)):
+        yield "removed rows", f"{count} rows were removed before the split, hard ones too.", apart
 
 
 def _balance(labels: "pd.Series[str]") -> Notes:

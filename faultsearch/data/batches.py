@@ -13,6 +13,7 @@ from typing import TypeVar
 import pyarrow as pa
 
 from faultsearch.data.catalog import Entry, read_catalog, read_classes
+from faultsearch.data.class_tables import SELF_CONVOLVED, class_rows
 from faultsearch.data.dataset import Finding, Windowing
 from faultsearch.data.recordings import Recording, read_recording
 from faultsearch.data.rig import simulate
@@ -67,9 +68,18 @@ def gather(recipe: Recipe, source: Path | None) -> Sources:
         windows = _windowing(rig.rate, rig.window, rig.overlap, 1)
         rows = (recording_rows(each, windows) for each in simulate(rig))
         return Sources("The rig", lambda: Batches([lambda: rows], Reading(), windows))
+    if source and recipe.subfolder and (source / recipe.subfolder).is_dir():
+        source /= recipe.subfolder
+    whole = recipe.model_copy(update={"allow_missing": False})
+    if tables := recipe.tables:
+        found = locate_sources(whole, list(tables.files.values()), source)
+        paths = {label: found[file] for label, file in tables.files.items()}
+        notes = [SELF_CONVOLVED] * tables.self_convolved
+        batches = Batches([partial(class_rows, paths, tables)], Reading(), findings=notes)
+        return Sources("The tables", lambda: batches, paths)
     if table := recipe.table:
         files = [table.file, *filter(None, [table.test])]
-        found = locate_sources(recipe.model_copy(update={"allow_missing": False}), files, source)
+        found = locate_sources(whole, files, source)
         paths = dict(zip(["file", "test"], map(found.__getitem__, files), strict=False))
 
         def plan() -> Batches:
@@ -113,7 +123,13 @@ def _with_speed_of_name(entry: Entry) -> Entry:
 
 def _plan_recordings(entries: list[Entry], paths: dict[str, Path], spec: Recordings) -> Batches:
     def read(entry: Entry) -> Recording:
-        return read_recording(paths[entry.file], entry, spec)
+        recording = read_recording(paths[entry.file], entry, spec)
+        if not spec.resample and spec.rate:
+            recording = replace(recording, rate=spec.rate)
+        if spec.first_seconds:
+            samples = round(spec.first_seconds * recording.rate)
+            recording = replace(recording, signal=recording.signal[:, :samples])
+        return recording
 
     def extent(entry: Entry) -> Extent:
         recording = read(entry)
@@ -133,6 +149,7 @@ def _plan_recordings(entries: list[Entry], paths: dict[str, Path], spec: Recordi
         )
     counts = {len(entry.channels or spec.channels) or 1 for entry in own}
     windows = _windowing(rate, samples, spec.overlap, min(counts) if len(counts) == 1 else 1)
+    windows.features = spec.features or windows.features
 
     def rows(batch: list[Entry]) -> Iterator[pa.Table]:
         return (recording_rows(read(entry), windows) for entry in batch)

@@ -38,6 +38,7 @@ class Windowing(BaseModel):
     samples: int
     hop: int
     channels: int
+    features: list[str] = ["general"]
 
 
 class Finding(BaseModel):

@@ -3,11 +3,12 @@
 import hashlib
 import json
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import BaseModel
 
 from faultsearch.data.batches import Sources, gather, in_parallel
@@ -23,7 +24,7 @@ from faultsearch.data.dataset import (
 from faultsearch.errors import InputError, listing
 from faultsearch.manifests import MANIFEST
 from faultsearch.specs.job import Job
-from faultsearch.specs.recipe import Recipe, load_recipe
+from faultsearch.specs.recipe import Recipe
 from faultsearch.storage import Folder, open_folder
 
 log = logging.getLogger(__name__)
@@ -31,6 +32,7 @@ log = logging.getLogger(__name__)
 # Raise this whenever the same recipe and sources would give other rows.
 PREPARATION_VERSION = 2
 SHARD_BYTES = 32 << 20
+FAULTY = "faulty"
 
 
 class Receipt(BaseModel):
@@ -43,8 +45,8 @@ class Receipt(BaseModel):
 
 
 def dataset_of(job: Job, source: Path | None, store: Folder) -> Dataset:
-    if job.recipe_path:
-        return prepare(load_recipe(job.recipe_path), source, store)
+    if recipe := job.load_recipe():
+        return prepare(recipe, source, store)
     return Dataset(open_folder(job.dataset))
 
 
@@ -59,7 +61,7 @@ def prepare(recipe: Recipe, source: Path | None, store: Folder, rebuild: bool = 
 
 
 def _without_places(recipe: Recipe) -> dict[str, Any]:
-    places: Any = dict.fromkeys(["name", "url", "folder", "allow_missing"], True)
+    places: Any = dict.fromkeys(["name", "url", "folder", "subfolder", "allow_missing"], True)
     places |= {"recordings": {"catalog", "test"}, "table": {"file", "test"}}
     return recipe.model_dump(mode="json", exclude=places, exclude_defaults=True)
 
@@ -80,12 +82,17 @@ def _write(
         name = f"receipts/{number:05}.json"
         if not rebuild and (stored := folder.read(name)):
             return Receipt.model_validate_json(stored)
-        receipt = _write_batch(batches.makers[number], number, folder)
+        pieces = batches.makers[number]()
+        if recipe.binary is not None:
+            pieces = (_against_the_rest(piece, recipe.binary) for piece in pieces)
+        receipt = _write_batch(pieces, number, folder)
         folder.write(name, receipt.model_dump_json().encode())
         return receipt
 
     receipts = in_parallel(receipt_for, range(len(batches.makers)))
     classes = sorted({label for receipt in receipts for label in receipt.classes})
+    if recipe.binary is not None and recipe.binary not in classes:
+        raise InputError(f"'binary' names the class '{recipe.binary}', and no row has it.")
     if len(classes) < 2:
         raise InputError(f"{sources.origin} has only the class {listing(classes)}; it takes two.")
     return DatasetManifest(
@@ -103,9 +110,14 @@ def _write(
     )
 
 
-def _write_batch(make: Callable[[], Iterable[pa.Table]], number: int, folder: Folder) -> Receipt:
+def _against_the_rest(rows: pa.Table, healthy: str) -> pa.Table:
+    labels = pc.if_else(pc.equal(rows["label"], healthy), healthy, FAULTY)
+    return rows.set_column(rows.column_names.index("label"), "label", labels)
+
+
+def _write_batch(pieces: Iterable[pa.Table], number: int, folder: Folder) -> Receipt:
     receipt = Receipt()
-    for place, table in enumerate(_in_shards(make())):
+    for place, table in enumerate(_in_shards(pieces)):
         name = f"{number:05}-{place:04}"
         if "signal" in table.column_names:
             signals, table = table.select(["signal"]), table.drop_columns("signal")

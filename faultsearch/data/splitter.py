@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from faultsearch.data.cleaning import cleaned
 from faultsearch.data.dataset import KEPT, Dataset
 from faultsearch.data.dealing import Ints, deal
 from faultsearch.data.splits import Fold, Split
@@ -33,8 +34,14 @@ class Splitter:
     `twins` is equal for rows with equal features. `window` is how many samples a row spans.
     """
 
-    def __init__(self, index: pd.DataFrame, twins: Ints, window: int = 1) -> None:
-        self.index = index
+    def __init__(
+        self,
+        index: pd.DataFrame,
+        twins: Ints,
+        window: int = 1,
+        features: pd.DataFrame | None = None,
+    ) -> None:
+        self.index, self.features = index, features
         self.window = window
         self.labels, self.classes = pd.factorize(index["label"], sort=True)
         self.positions = index["position"].fillna(-1).to_numpy(np.int64)
@@ -53,13 +60,15 @@ class Splitter:
         features[numbers] += 0.0  # -0.0 and 0.0 are twins
         twins = pd.factorize(pd.util.hash_pandas_object(features, index=False))[0]
         if windows := dataset.manifest.windows:
-            return cls(_with_copies_joined(index, twins), twins, windows.samples)
-        return cls(index, twins)
+            return cls(_with_copies_joined(index, twins), twins, windows.samples, features)
+        return cls(index, twins, 1, features)
 
     def split(self, spec: SplitSpec, at_random: bool = False) -> Split:
-        """`at_random` deals rows whatever they share, as most papers do."""
+        """`at_random` deals rows whatever they share and cleans test rows too, as papers do."""
         rng = np.random.default_rng(spec.seed)
         everything = np.arange(len(self.labels))
+        if at_random:
+            everything = self._cleaned(everything, spec)
 
         def cut(rows: Ints, shares: list[float]) -> list[Ints]:
             parts = self._deal(rows, np.array(shares), at_random, rng)
@@ -71,13 +80,19 @@ class Splitter:
                 return rows
             return self._without_twins(rows[~self._overlap(rows, held_out)], held_out)
 
+        def trained(rows: Ints) -> Ints:
+            return rows if at_random else self._cleaned(rows, spec)
+
         if len(test := np.flatnonzero(self.index.get("is_test", []))):
             if spec.hold_out:
                 raise InputError("The data comes with a test set, so there is none to hold out.")
         elif spec.hold_out:
             test = self._matching(spec.hold_out)
         else:
-            test = cut(everything, [1 - spec.test, spec.test])[1]
+            # Overlap is for training. Dealt at random, test windows would overlap each other.
+            end_to_end = at_random & (self.window > 1)
+            offered = everything[self._are_end_to_end()[everything]] if end_to_end else everything
+            test = cut(offered, [1 - spec.test, spec.test])[1]
         rest = apart(everything, test)
         self._require_every_class(rest)
         count = spec.folds or (1 if at_random else self._usual_folds(rest))
@@ -85,16 +100,14 @@ class Splitter:
             held = cut(rest, [1 - spec.validation, spec.validation])[1:]
         else:
             held = cut(rest, [1 / count] * count)
-        folds = [
-            Fold(apart(rest, validation), validation) for validation in held if len(validation)
-        ]
+        folds = [Fold(trained(apart(rest, rows)), rows) for rows in held if len(rows)]
         whole = [f for f in folds if len(np.unique(self.labels[f.train])) == len(self.classes)]
         if folds and not whole:
             self._require_every_class(folds[0].train)
         folds = whole
         if not len(test) or not folds:
             raise InputError("There are too few rows to set any aside for validation and testing.")
-        return Split(len(everything), test, folds)
+        return Split(len(self.labels), test, folds)
 
     def test_levels(self, split: Split) -> dict[str, Level]:
         """For each tested class, the strictest level that the split has in fact achieved."""
@@ -133,6 +146,18 @@ class Splitter:
             f"{listing(classes[level], 5)}: {phrases[level]}" for level in others
         )
         return phrases[usual] + (f" ({exceptions})" if others else "")
+
+    def _cleaned(self, rows: Ints, spec: SplitSpec) -> Ints:
+        if not spec.leave_out:
+            return rows
+        assert self.features is not None
+        groups = (self.labels.astype(np.intp) << 32) + self.groups[Level.UNIT]
+        return cleaned(self.features, groups, rows, spec.leave_out)
+
+    def _are_end_to_end(self) -> NDArray[np.bool_]:
+        """The windows that cover each recording without overlap."""
+        hop = int(np.gcd.reduce(self.positions)) or self.window
+        return self.positions % (hop * -(-self.window // hop)) == 0
 
     def _levels(self, rows: Ints) -> dict[int, tuple[Level, int]]:
         """For each class, the strictest level at which these rows form groups, and how many."""

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from faultsearch.data.dataset import FEATURE, KEPT, Finding
 from faultsearch.data.readers import read_table
@@ -16,12 +17,16 @@ from faultsearch.errors import InputError
 from faultsearch.specs.recipe import Reading, Table
 
 MOST_CLASSES, FEWEST_OF_A_WHOLE_LABEL = 1000, 5
+NO_FLAG = "none"
 SUMMARY_ROW = r"(?i)(grand |sub)?(total|sum|summe|gesamt|average|mean)s?:?"
 
 
 def table_rows(paths: Sequence[Path], spec: Table) -> tuple[pa.Table, Reading, list[Finding]]:
     """A second file is the test set. It has no say in what the columns are."""
-    sheets = [read_table(path, [spec.label], spec.decimal) for path in paths]
+    sheets = [read_table(path, spec.flags or [spec.label], spec.decimal) for path in paths]
+    if spec.flags:
+        for sheet in sheets:
+            sheet.replace(spec.flags, spec.label, _first_set(sheet, spec.flags))
     roles = assign_roles(sheets[0], spec)
     parts = [_rows(sheet, roles, is_test=bool(place)) for place, sheet in enumerate(sheets)]
     rows = pa.concat_tables(parts, promote_options="default")
@@ -34,6 +39,14 @@ def table_rows(paths: Sequence[Path], spec: Table) -> tuple[pa.Table, Reading, l
         positions = np.arange(len(rows))
     reading = Reading(label=spec.label, decimal="," if sheets[0].has_decimal_commas else None)
     return rows.append_column("position", pa.array(positions, pa.int64())), reading, roles.findings
+
+
+def _first_set(sheet: Sheet, flags: list[str]) -> NDArray[np.str_]:
+    advice = "A flag is 0 or 1."
+    values = [sheet.numbers(name, advice) for name in flags]
+    for name, each in zip(flags, values, strict=True):
+        sheet.refuse(~np.isin(each, (0, 1)), name, advice)
+    return np.select([each == 1 for each in values], flags, NO_FLAG)
 
 
 def _rows(sheet: Sheet, roles: Roles, is_test: bool) -> pa.Table:

@@ -85,9 +85,12 @@ def cut(recording: Recording, spec: Windowing) -> tuple[Signal, NDArray[np.int64
     return windows.reshape(-1, spec.channels, spec.samples), starts
 
 
-def describe(windows: Signal, rate: float) -> dict[str, Signal]:
+def describe(windows: Signal, spec: Windowing) -> dict[str, Signal]:
     step = max(1, SAMPLES_DESCRIBED_AT_ONCE // windows[0].size)
-    parts = [window_features(windows[at : at + step], rate) for at in range(0, len(windows), step)]
+    parts = [
+        window_features(windows[at : at + step], spec.rate, spec.features)
+        for at in range(0, len(windows), step)
+    ]
     return {name: np.concatenate([part[name] for part in parts], dtype=float) for name in parts[0]}
 
 
@@ -103,6 +106,6 @@ def recording_rows(recording: Recording, spec: Windowing) -> pa.Table:
     return pa.table(
         {name: pa.repeat(pa.scalar(each, pa.string()), len(starts)) for name, each in about.items()}
         | {"position": starts, "is_test": np.full(len(starts), entry.is_test)}
-        | {FEATURE + name: values for name, values in describe(windows, spec.rate).items()}
+        | {FEATURE + name: values for name, values in describe(windows, spec).items()}
         | {"signal": pa.FixedSizeListArray.from_arrays(windows.ravel(), type=signal)}
     )

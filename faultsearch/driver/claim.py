@@ -13,6 +13,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from faultsearch.data.audit import audit
+from faultsearch.data.class_tables import SELF_CONVOLVED
 from faultsearch.data.dataset import Dataset
 from faultsearch.data.splits import SPLIT, Split
 from faultsearch.data.splitter import Splitter
@@ -52,7 +53,7 @@ def claim_run(folder: Folder, job: Job, dataset: Dataset) -> tuple[Job, RunManif
     population, budget = job.sizes()
     trials = None if budget.trials == math.inf else budget.trials
     settled = {"population": population, "trials": trials, "dataset": dataset.folder.url}
-    job = job.model_copy(update=settled)
+    job = job.model_copy(update=settled | {"recipe": {}})
 
     if manifest is None:
         require_room(folder, dataset.folder.url.removeprefix(f"{folder}/").partition("/")[0])
@@ -89,6 +90,8 @@ def refuse_smaller_budget(folder: Folder, earlier: Budget, job: Job) -> None:
 
 
 def _describe(job: Job, dataset: Dataset) -> tuple[RunManifest, Split]:
+    if job.protocol != "paper" and SELF_CONVOLVED in dataset.manifest.findings:
+        raise InputError(f"{SELF_CONVOLVED.found} Such data needs 'protocol: paper'.")
     splitter = Splitter.of(dataset)
     split = splitter.split(job.split, at_random=job.protocol == "paper")
     levels = splitter.test_levels(split)
@@ -141,10 +144,9 @@ def _refuse_changes(folder: Folder, manifest: RunManifest, job: Job, dataset: Da
             raise InputError(
                 f"The code of '{name}' has changed since the run at {folder}. {NEW_RUN}"
             )
-    stored = {name: value for name, value in manifest.job.items() if name not in FREE_TO_CHANGE}
-    for field, was, now in _differences(
-        stored, job.model_dump(mode="json", exclude=FREE_TO_CHANGE)
-    ):
+    jobs = Job.model_validate(manifest.job), job  # a key that the run predates gets its default
+    stored, given = (each.model_dump(mode="json", exclude=FREE_TO_CHANGE) for each in jobs)
+    for field, was, now in _differences(stored, given):
         raise InputError(f"'{field}' is {now}, but the run at {folder} has {was}. {NEW_RUN}")
 
 

@@ -11,7 +11,7 @@ from faultsearch.models import load_model
 from faultsearch.search.setups import set_up_models
 from faultsearch.specs.files import to_yaml
 from faultsearch.specs.job import Job
-from faultsearch.specs.recipe import Recipe, load_recipe
+from faultsearch.specs.recipe import Recipe
 from faultsearch.storage import Folder
 
 log = logging.getLogger(__name__)
@@ -22,14 +22,14 @@ def ship(job: Job, source: Path | None, store: Folder | None) -> dict[str, bytes
     """Files by relative path, from which `faultsearch run job.yaml` works on any node."""
     for model in job.models:
         load_model(model.name)
-    recipe = load_recipe(job.recipe_path) if job.recipe_path else None
+    recipe = job.load_recipe()
     files = _own_code(job)
     if recipe and (recipe.rig or (recipe.url and source is None and not _has_local_test(recipe))):
         files |= _recipe_files(recipe)
         dataset = RECIPE_FILE
     else:
         dataset = job.dataset if "://" in job.dataset else _upload(job, source, store)
-    return files | {JOB_FILE: to_yaml(job.model_copy(update={"dataset": dataset}))}
+    return files | {JOB_FILE: to_yaml(job.model_copy(update={"dataset": dataset, "recipe": {}}))}
 
 
 def _has_local_test(recipe: Recipe) -> bool:

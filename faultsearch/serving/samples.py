@@ -35,7 +35,7 @@ class Samples(NamedTuple):
 def model_input(manifest: BundleManifest, values: Rows) -> Rows:
     """Windows become their features, if that is what the model takes."""
     if manifest.windows and manifest.input == "features":
-        return pd.DataFrame(describe(np.asarray(values), manifest.windows.rate))
+        return pd.DataFrame(describe(np.asarray(values), manifest.windows))
     return values
 
 

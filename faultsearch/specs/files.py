@@ -55,7 +55,7 @@ def override(values: dict[str, Any], changes: Mapping[str, Any]) -> None:
                 node = node[int(part)] if isinstance(node, list) else node.setdefault(part, {})
             node[int(last) if isinstance(node, list) else last] = value
         except (ValueError, IndexError, TypeError, AttributeError):
-            raise InputError(f"Cannot set '{dotted}': the job has no such place.") from None
+            raise InputError(f"Cannot set '{dotted}': there is no such place.") from None
 
 
 def to_yaml(spec: Spec | Mapping[str, Any]) -> bytes:

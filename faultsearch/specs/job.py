@@ -16,6 +16,7 @@ from faultsearch.optimizers import DEFAULT_OPTIMIZER, load_algorithm
 from faultsearch.optimizers.budget import LARGEST_POPULATION, Budget, settle_sizes
 from faultsearch.registry import allow_imports_from
 from faultsearch.specs.files import NAME_PATTERN, YAML_SUFFIXES, Spec, override, read_spec
+from faultsearch.specs.recipe import SOURCES, Recipe, load_recipe
 from faultsearch.validation import validate
 
 # Set by a cluster that has GPUs to give, even while it has no node that shows one.
@@ -74,6 +75,7 @@ class SplitSpec(Spec):
     validation: float = Field(0.2, gt=0, lt=1)
     folds: int | None = Field(None, ge=1, le=20)
     hold_out: dict[str, str] = {}
+    leave_out: list[Literal["incomplete", "duplicates", "outliers"]] = []
     seed: int = Field(0, ge=0)
 
 
@@ -92,6 +94,7 @@ class TrainingSpec(Spec):
 class Job(Spec):
     name: str = Field(pattern=NAME_PATTERN)
     dataset: str
+    recipe: dict[str, Any] = {}
     models: list[ModelSpec] = Field([ModelSpec(name="mlp")], min_length=1)
     optimizers: list[OptimizerSpec] = Field([OptimizerSpec(name=DEFAULT_OPTIMIZER)], min_length=1)
     untuned: bool = False
@@ -157,6 +160,11 @@ class Job(Spec):
         is_recipe = "://" not in self.dataset and self.dataset.lower().endswith(YAML_SUFFIXES)
         return Path(self.dataset) if is_recipe else None
 
+    def load_recipe(self) -> Recipe | None:
+        if self.recipe and not self.recipe_path:
+            raise InputError("'recipe' changes a recipe, and this job's dataset is prepared.")
+        return load_recipe(self.recipe_path, self.recipe) if self.recipe_path else None
+
 
 def trials_per_gpu(gpus_per_trial: float) -> int:
     return int(1 / gpus_per_trial + 1e-9)  # the quotient can fall just short of a whole number
@@ -165,7 +173,7 @@ def trials_per_gpu(gpus_per_trial: float) -> int:
 def load_job(path: Path, changes: Mapping[str, Any] | None = None) -> Job:
     """Reads a job. A dataset path in the file starts at the file; one in `changes` does not."""
     values = read_spec(path)
-    if values.keys() & {"table", "recordings", "rig"}:
+    if values.keys() & set(SOURCES):
         raise InputError(f"{path} is a recipe, not a job. Name it as a job's 'dataset'.")
     allow_imports_from(path.parent, Path())
     if isinstance(dataset := values.get("dataset"), str) and "://" not in dataset:

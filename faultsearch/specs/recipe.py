@@ -1,15 +1,17 @@
 """A recipe says how source files become a dataset."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
-from faultsearch.errors import InputError
-from faultsearch.specs.files import NAME_PATTERN, Spec, read_spec
+from faultsearch.errors import InputError, suggest
+from faultsearch.specs.files import NAME_PATTERN, Spec, override, read_spec
 from faultsearch.validation import validate
 
+SOURCES = ("table", "tables", "recordings", "rig")
 SHORTEST_WINDOW, LONGEST_WINDOW = 64, 1 << 22
 Hertz = Annotated[float, Field(gt=0, le=1e7)]
 Rpm = Annotated[float, Field(gt=0, le=1e6)]
@@ -27,6 +29,7 @@ class Table(Spec):
     file: str
     test: str | None = None
     label: str = "label"
+    flags: list[str] = []
     unit: str | None = None
     recording: str | None = None
     order: str | None = None
@@ -35,6 +38,14 @@ class Table(Spec):
     drop: list[str] = []
     features: list[str] = []
     decimal: Literal[".", ","] | None = None
+
+
+class ClassTables(Spec):
+    """A table of numbers for each class, with its rows in the order of time."""
+
+    files: dict[str, str] = Field(min_length=2)
+    recording_rows: int | None = Field(None, ge=1)
+    self_convolved: bool = False
 
 
 class Reading(Spec):
@@ -60,12 +71,26 @@ class Recordings(Reading):
     window: Samples | None = None
     seconds: WindowSeconds | None = None
     overlap: Overlap = 0.0
+    first_seconds: float | None = Field(None, gt=0)
+    resample: bool = True
+    features: list[str] = []
+
+    @field_validator("features")
+    @classmethod
+    def _are_known(cls, names: list[str]) -> list[str]:
+        from faultsearch.features import FEATURE_SETS  # imports SciPy
+
+        if unknown := next((name for name in names if name not in FEATURE_SETS), None):
+            raise ValueError(f"There is no set '{unknown}'. {suggest(unknown, FEATURE_SETS)}")
+        return names
 
     @model_validator(mode="after")
     def _says_each_thing_once(self) -> Self:
         for one, other in (("window", "seconds"), ("catalog", "classes")):
             if getattr(self, one) and getattr(self, other):
                 raise ValueError(f"Give '{one}' or '{other}', not both")
+        if not self.resample and not self.rate:
+            raise ValueError("'resample: false' needs the 'rate' that all are taken to be at")
         return self
 
 
@@ -96,8 +121,11 @@ class Recipe(Spec):
     unit_name: str = "unit"
     url: str | None = None
     folder: Path = Path()
+    subfolder: str | None = None
     allow_missing: bool = False
+    binary: str | None = None
     table: Table | None = None
+    tables: ClassTables | None = None
     recordings: Recordings | None = None
     rig: Rig | None = None
 
@@ -111,15 +139,16 @@ class Recipe(Spec):
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        if sum(source is not None for source in (self.table, self.recordings, self.rig)) != 1:
-            raise ValueError("Give exactly one of 'table', 'recordings' and 'rig'")
+        if sum(each is not None for each in map(vars(self).get, SOURCES)) != 1:
+            raise ValueError("Give exactly one of 'table', 'tables', 'recordings' and 'rig'")
         return self
 
 
-def load_recipe(path: Path) -> Recipe:
+def load_recipe(path: Path, changes: Mapping[str, Any] | None = None) -> Recipe:
     """Reads a recipe. Its paths start at its own folder, and its sources at their catalog's."""
     if "dataset" in (values := read_spec(path)):
         raise InputError(f"{path} is a job, not a recipe. Give it to 'faultsearch run'.")
+    override(values, changes or {})
     recipe = validate(Recipe, values, str(path))
     folder, recordings = path.parent / recipe.folder.expanduser(), recipe.recordings
     if recordings:

@@ -98,6 +98,12 @@ class Sheet:
             return alike[0]
         raise InputError(f"{self.path} has no column '{name}'. {suggest(name, self.columns)}")
 
+    def replace(self, old: Sequence[str], name: str, text: ArrayLike) -> None:
+        """Puts one column in the place of several."""
+        cells = self._cells.drop(columns=[self.find(each) for each in old])
+        self._cells = cells.assign(**{name: pd.Series(np.asarray(text), cells.index, "str")})
+        self.columns = list(self._cells.columns)
+
     def text(self, name: str) -> "pd.Series[str]":
         return self._cells[self.find(name)]
 
