@@ -41,7 +41,7 @@ def worker_for(model: str, kind: str = "features", device: str = "cpu") -> Worke
 
 def tensors_of(worker: Worker) -> tuple:
     """The same scaled rows and class weights, for a peer."""
-    (data,) = worker.folds[worker.setups[worker.job.name].input]
+    (data,) = worker.folds[worker.setups[worker.job.name].form]
     return data.x, data.y, data.validation_x, data.validation_y, data.class_weights
 
 

@@ -2,6 +2,7 @@
 # Download ai4i2020.csv, and name its folder with --source.
 credit: AI4I 2020 Predictive Maintenance Dataset, by Stephan Matzka; UCI Machine Learning Repository, data set 601.
 licence: CC BY 4.0
+subfolder: ai4i2020
 simulated: true
 table:
   file: ai4i2020.csv

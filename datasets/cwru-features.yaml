@@ -3,6 +3,7 @@ credit: >-
   Case Western Reserve University Bearing Data Center; statistics as published at
   github.com/whalscjf123/Bearing.
 licence: None is stated.
+subfolder: cwru-features
 url: https://raw.githubusercontent.com/whalscjf123/Bearing/4a1a2cde370f48177d94278f9dfc3bf6f46b24be
 unit_name: bearing
 table:

@@ -5,6 +5,7 @@
 credit: Case Western Reserve University Bearing Data Center, engineering.case.edu/bearingdatacenter.
 url: https://engineering.case.edu/sites/default/files
 licence: None is stated. The university offers the files for free download.
+subfolder: cwru
 # Copies of this collection are seldom complete.
 allow_missing: true
 unit_name: bearing

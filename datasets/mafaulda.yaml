@@ -3,6 +3,7 @@ credit: >-
   Machinery Fault Database (MaFaulDa), by Ribeiro, Marins and others, of the Federal University of
   Rio de Janeiro.
 licence: None is stated.
+subfolder: mafaulda
 # The folders within a class are its weights or offsets, such as 6g.
 unit_name: severity level
 recordings:

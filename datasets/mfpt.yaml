@@ -2,6 +2,7 @@
 # and name it with --source. Each file states its own rate.
 credit: MFPT bearing fault data, by Eric Bechhoefer.
 licence: CC BY-NC-SA 4.0
+subfolder: mfpt
 allow_missing: true
 unit_name: bearing
 recordings:

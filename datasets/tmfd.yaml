@@ -3,6 +3,7 @@
 # --source. The other columns should be the current, speed, operating time and operating system.
 credit: Industrial turning-machine fault data (TMFD), as described in the RBSO-MRFO paper.
 licence: Not published. Ask its authors.
+subfolder: tmfd
 table:
   file: tmfd.csv
   # Normal, steady-state overload or transient overload.

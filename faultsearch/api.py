@@ -13,23 +13,25 @@ from faultsearch.data.dataset import Dataset
 from faultsearch.data.options import Data, DataOptions, as_file, as_list
 from faultsearch.driver.claim import require_room
 from faultsearch.driver.execution import execute
+from faultsearch.driver.studies import conduct, for_each_available, place_of
 from faultsearch.errors import InputError
 from faultsearch.messages import messages
 from faultsearch.registry import allow_imports_from
 from faultsearch.remote.kubernetes import ray_job
 from faultsearch.remote.shipping import JOB_FILE, require_remote, ship
 from faultsearch.results.inspection import Inspection
-from faultsearch.results.run import Run
+from faultsearch.results.run import Run, Runs
 from faultsearch.specs.files import YAML_SUFFIXES, to_yaml
-from faultsearch.specs.job import Job, SplitSpec, build_job, load_job
+from faultsearch.specs.job import Job, SplitSpec, build_job
 from faultsearch.specs.recipe import Recipe, load_recipe
+from faultsearch.specs.study import BUNDLED, Study, load_study
 from faultsearch.storage import Folder, Location, open_folder
 
 DEFAULT_STORE = "store"
 STORE_VARIABLE, OUT_VARIABLE = "FAULTSEARCH_STORE", "FAULTSEARCH_OUT"
 # The forest is in every run, so `auto` is the better of it and this.
 AUTO, AUTO_MODEL = "auto", "mlp"
-DEMO_JOB = Path(__file__).parent / "bundled" / "jobs" / "demo.yaml"
+DEMO_JOB = BUNDLED / "jobs/demo.yaml"
 
 
 def fit(
@@ -68,7 +70,7 @@ def fit(
     values = {name: value for name, value in values.items() if value is not None}
     allow_imports_from(Path())
     with messages(quiet), _recipe_for(data, test, given) as recipe:
-        job = build_job(values | {"name": recipe.name, "dataset": ""}, set or {}, "The options")
+        job = build_job(values | {"name": recipe.name, "dataset": ""}, [set or {}], "The options")
         require_room(folder, "datasets")
         if recipe.recordings and not recipe.recordings.catalog:
             _refuse_a_run_among_classes(folder, recipe.folder)
@@ -112,17 +114,23 @@ def run(
     store: Location | None = None,
     out: Location | None = None,
     set: Mapping[str, Any] | None = None,
+    variant: str | Sequence[str] | None = None,
+    quick: bool = False,
     quiet: bool = False,
-) -> Run:
+) -> Run | Runs:
     """Runs a job file to its end, resuming whatever `out` already holds.
 
     `set` replaces the job's values by dotted keys, as in `{"trials": 336, "training.epochs": 10}`.
+    A file with variants gives `Runs`, one for each of those that `variant` names, or for all.
     """
-    spec = load_job(Path(job), set)
-    datasets, folder = _places(spec, store, out)
+    study = load_study(Path(job), set, as_list(variant), quick)
+    datasets, folder = _places(study, store, out)
+
+    def run_one(spec: Job, place: Folder) -> None:
+        execute(spec, partial(preparing.dataset_of, spec, _path(source), datasets), place, quiet)
+
     with messages(quiet):
-        execute(spec, partial(preparing.dataset_of, spec, _path(source), datasets), folder, quiet)
-    return Run(folder)
+        return conduct(study, folder, run_one)
 
 
 def submit(
@@ -133,21 +141,25 @@ def submit(
     store: Location | None = None,
     out: Location | None = None,
     set: Mapping[str, Any] | None = None,
+    variant: str | Sequence[str] | None = None,
+    quick: bool = False,
     quiet: bool = False,
-) -> Run:
+) -> Run | Runs:
     """`run`, on the cluster whose dashboard is at `address`. The store has to be on S3."""
     from faultsearch.tune.submission import Submitter  # imports Ray
 
-    spec = load_job(Path(job), set)
-    datasets, folder = _places(spec, store, out)
+    study = load_study(Path(job), set, as_list(variant), quick)
+    datasets, folder = _places(study, store, out)
     for place, option in ((datasets, "--store"), (folder, "--out")):
         require_remote(place, option).names()  # wrong credentials are better found here
     submitter = Submitter(address)
+
+    def submit_one(spec: Job, place: Folder) -> None:
+        command = ["faultsearch", "run", JOB_FILE, "--store", datasets.url, "--out", place.url]
+        submitter.run(command, ship(spec, _path(source), datasets), quiet)
+
     with messages(quiet):
-        files = ship(spec, _path(source), datasets)
-        command = ["faultsearch", "run", JOB_FILE, "--store", datasets.url, "--out", folder.url]
-        submitter.run(command, files, quiet)
-    return Run(folder)
+        return conduct(study, folder, submit_one)
 
 
 def k8s(
@@ -157,19 +169,25 @@ def k8s(
     store: Location | None = None,
     out: Location | None = None,
     set: Mapping[str, Any] | None = None,
+    variant: str | Sequence[str] | None = None,
+    quick: bool = False,
     gpu: bool = False,
     image: str | None = None,
 ) -> str:
-    """A RayJob for a job file, as YAML. Without `store` it uses the cluster's own."""
-    spec = load_job(Path(job), set)
+    """A RayJob for each job of a file, as YAML. Without `store` they use the cluster's own."""
+    study = load_study(Path(job), set, as_list(variant), quick)
     store = store or os.environ.get(STORE_VARIABLE)
     datasets = require_remote(open_folder(store), "--store") if store else None
     folder = require_remote(open_folder(out), "--out") if out else None
-    variables = {STORE_VARIABLE: datasets, OUT_VARIABLE: folder}
-    urls = {name: place.url for name, place in variables.items() if place}
-    with messages(quiet=False):
+
+    def manifest(name: str, spec: Job) -> str:
+        places = {STORE_VARIABLE: datasets, OUT_VARIABLE: folder and place_of(name, folder)}
+        urls = {variable: place.url for variable, place in places.items() if place}
         files = ship(spec, _path(source), datasets or folder)
-    return to_yaml(ray_job(spec, files, urls, gpu, image)).decode()
+        return to_yaml(ray_job(spec, files, urls, gpu, image)).decode()
+
+    with messages(quiet=False):
+        return "---\n".join(for_each_available(study, manifest))
 
 
 @contextmanager
@@ -187,11 +205,11 @@ def _store(store: Location | None) -> Folder:
     return open_folder(store or os.environ.get(STORE_VARIABLE) or DEFAULT_STORE)
 
 
-def _places(job: Job, store: Location | None, out: Location | None) -> tuple[Folder, Folder]:
+def _places(study: Study, store: Location | None, out: Location | None) -> tuple[Folder, Folder]:
     """Where the datasets go, and where the run does."""
     datasets = _store(store)
     out = out or os.environ.get(OUT_VARIABLE)
-    folder = open_folder(out) if out else datasets / f"runs/{job.name}"
+    folder = open_folder(out) if out else datasets / f"runs/{study.name}"
     # Workers that are given a run on S3 may see nothing else.
     return (folder if folder.is_remote and not (store or datasets.is_remote) else datasets), folder
 

@@ -16,6 +16,10 @@ class InputError(FaultsearchError, ValueError):
     exit_status = 2
 
 
+class UnavailableError(InputError):
+    """Data, weights or a package is not to be had here. A study goes on without that part."""
+
+
 def suggest(typed: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or else lists them."""
     by_folded = {name.casefold(): name for name in known}

@@ -2,15 +2,15 @@ import pytest
 
 from faultsearch import InputError
 from faultsearch.specs.files import to_yaml
-from faultsearch.specs.job import load_job
 from faultsearch.specs.recipe import load_recipe
+from faultsearch.specs.study import load_study
 
 from workspace import REPOSITORY
 
 
 def job_from(tmp_path, text, **changes):
     (tmp_path / "job.yaml").write_text(f"dataset: recipe.yaml\n{text}")
-    return load_job(tmp_path / "job.yaml", changes)
+    return load_study(tmp_path / "job.yaml", changes).jobs[""]
 
 
 @pytest.mark.parametrize(
@@ -70,11 +70,11 @@ def test_changes_reach_nested_keys_and_replace_the_budget(tmp_path):
 def test_a_saved_job_reads_back_the_same(tmp_path):
     job = job_from(tmp_path, "models: [{name: mlp, space: {lr: {low: 1e-4, high: 1}, units: 4}}]")
     (tmp_path / "saved.yaml").write_bytes(to_yaml(job))
-    assert load_job(tmp_path / "saved.yaml") == job
+    assert load_study(tmp_path / "saved.yaml").jobs[""] == job
 
 
 @pytest.mark.parametrize(
     "path", sorted((REPOSITORY / "jobs").rglob("*.yaml")), ids=lambda p: p.name
 )
 def test_the_shipped_jobs_and_their_recipes_are_valid(path):
-    assert load_recipe(load_job(path).recipe_path).credit
+    assert all(job.load_recipe().credit for job in load_study(path).jobs.values())

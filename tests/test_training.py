@@ -10,12 +10,12 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from faultsearch import InputError
 from faultsearch.models import Shape, load_model
+from faultsearch.models.adam import Adam
 from faultsearch.models.mlp import MlpStack
 from faultsearch.search.records import SearchId
 from faultsearch.serving.bundle import Bundle
 from faultsearch.serving.metrics import classification_metrics
 from faultsearch.serving.preprocessing import Scaler
-from faultsearch.training.adam import Adam
 from faultsearch.training.step import Learner
 from faultsearch.training.worker import candidate_seed
 
@@ -84,7 +84,7 @@ def test_a_loss_in_a_pack_is_the_loss_alone_even_beside_one_that_diverges(tmp_pa
 
 def test_a_stack_trains_as_plain_torch_does(tmp_path):
     worker, params = worker_for("mlp", table_recipe(tmp_path), batch_size=1000), PACK[2]
-    (data,) = worker.folds["features"]
+    (data,) = worker.folds[worker.setups["mlp"].form]
     torch.manual_seed(candidate_seed(0, params))
     network = load_model("mlp")(params, Shape(4, 1, 3))
     adam, loss = torch.optim.Adam(network.parameters(), 0.03), torch.nn.CrossEntropyLoss()

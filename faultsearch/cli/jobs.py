@@ -2,12 +2,22 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import faultsearch as fs
-from faultsearch.cli.options import Changes, JobFile, Out, Source, Store, Workers, parse_changes
+from faultsearch.cli.options import (
+    Changes,
+    JobFile,
+    Out,
+    Quick,
+    Source,
+    Store,
+    Variant,
+    Workers,
+    parse_changes,
+)
 from faultsearch.cli.runs import print_comparison
 
 
@@ -17,7 +27,7 @@ def demo(
     """Tune a network on a simulated bearing rig. Needs no data."""
     from faultsearch.api import DEMO_JOB
 
-    run(DEMO_JOB, None, store, out, changes, workers)
+    print_comparison(fs.run(DEMO_JOB, store=store, out=out, set=parse_changes(changes, workers)))
 
 
 def prepare(
@@ -35,19 +45,22 @@ def prepare(
 
 
 def run(
+    context: typer.Context,
     job: JobFile,
     source: Source = None,
     store: Store = None,
     out: Out = None,
     changes: Changes = None,
     workers: Workers = None,
+    variant: Variant = None,
+    quick: Quick = False,
 ) -> None:
     """Run a job and print its comparison. The same command resumes; a larger budget extends."""
-    values = parse_changes(changes, workers)
-    print_comparison(fs.run(job, source=source, store=store, out=out, set=values))
+    print_comparison(fs.run(**_options(context)))
 
 
 def submit(
+    context: typer.Context,
     job: JobFile,
     address: Annotated[
         str,
@@ -60,28 +73,32 @@ def submit(
     out: Out = None,
     changes: Changes = None,
     workers: Workers = None,
+    variant: Variant = None,
+    quick: Quick = False,
 ) -> None:
     """Run a job on a cluster through the Ray Jobs API, and follow its log."""
-    values = parse_changes(changes, workers)
-    print_comparison(
-        fs.submit(job, address=address, source=source, store=store, out=out, set=values)
-    )
+    print_comparison(fs.submit(**_options(context)))
 
 
 def k8s(
+    context: typer.Context,
     job: JobFile,
     source: Source = None,
     store: Store = None,
     out: Out = None,
     changes: Changes = None,
     workers: Workers = None,
+    variant: Variant = None,
+    quick: Quick = False,
     gpu: Annotated[bool, typer.Option("--gpu", help="Use GPUs, if the job does not say.")] = False,
     image: Annotated[
         str | None, typer.Option(help="An image built from cluster/Dockerfile.")
     ] = None,
 ) -> None:
     """Print a KubeRay RayJob that is sized for a job."""
-    values = parse_changes(changes, workers)
-    print(
-        fs.k8s(job, source=source, store=store, out=out, set=values, gpu=gpu, image=image), end=""
-    )
+    print(fs.k8s(**_options(context)), end="")
+
+
+def _options(context: typer.Context) -> dict[str, Any]:
+    given = dict(context.params)
+    return {"set": parse_changes(given.pop("changes"), given.pop("workers"))} | given

@@ -22,6 +22,11 @@ Changes = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Set a job's value, as in training.epochs=10."),
 ]
+Variant = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="Only these variants: a name, its start, or a pattern."),
+]
+Quick = Annotated[bool, Option("--quick", help="At the job's quick size.")]
 Workers = Annotated[int | None, Option(metavar="N", help="The most trials to run at once.")]
 Format = Annotated[str, Option("--format", help="text, csv or json.")]
 OtherModel = Annotated[

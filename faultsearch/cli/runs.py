@@ -1,6 +1,7 @@
 """The commands that read a run."""
 
 import sys
+from collections.abc import Iterable
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,7 +13,7 @@ from faultsearch.cli.options import Format, OtherModel, RunPlace
 if TYPE_CHECKING:
     import pandas as pd
 
-    from faultsearch.results.run import Run
+    from faultsearch.results.run import Run, Runs
 
 
 def status(run: RunPlace) -> None:
@@ -58,7 +59,12 @@ def export(
     print(f"To use it: python {out}/example.py DATA", file=sys.stderr)
 
 
-def print_comparison(finished: "Run") -> None:
+def print_comparison(finished: "Run | Runs") -> None:
+    if isinstance(finished, Iterable):
+        for run in finished:
+            print(f"\n{run.name}")
+            print_table(run.table("summary"))
+        return
     print_table(finished.table("comparison"))
     if finished.manifest.job["repeats"] > 1:
         print("\nOver the seeds:")

@@ -9,7 +9,7 @@ from urllib.error import HTTPError
 from urllib.parse import quote
 from urllib.request import urlopen
 
-from faultsearch.errors import InputError, listing
+from faultsearch.errors import InputError, UnavailableError, listing
 from faultsearch.specs.recipe import Recipe
 from faultsearch.storage import cache_folder
 
@@ -35,7 +35,7 @@ def locate_sources(recipe: Recipe, files: Sequence[str], source: Path | None) ->
     if missing := [file for file in found if file not in present]:
         report = f"Missing from {place}: {listing(missing)}."
         if not present:
-            raise InputError(f"{report} A recipe's sources may be named with --source.")
+            raise UnavailableError(f"{report} A recipe's sources may be named with --source.")
         if not recipe.allow_missing:
             raise InputError(f"{report} Add them, or put 'allow_missing: true' in a recipe.")
         log.warning("%s Left out, as the recipe allows.", report)
@@ -68,6 +68,6 @@ def _download(base_url: str, file: str) -> Path | None:
             if isinstance(error, HTTPError) and error.code == 404:
                 return None
             cause = error
-    raise InputError(
+    raise UnavailableError(
         f"Cannot download {url}: {cause}. If you have the files, give --source FOLDER."
     )

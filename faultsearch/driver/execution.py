@@ -33,7 +33,7 @@ def execute(job: Job, get_dataset: Callable[[], Dataset], folder: Folder, quiet:
     started = time.time()
     with nursery(WORKER_MODULES, job.training.threads) as nursery_socket:
         for model in job.models:
-            load_model(model.name)  # a mistyped name should not wait for a download
+            load_model(model.class_name)  # a mistyped name should not wait for a download
         _refuse_a_passing_folder(folder)
         dataset = get_dataset()
         set_up_models(job, dataset.manifest)  # nor should a job that cannot run claim a folder

@@ -72,3 +72,31 @@ class CausalConvolution(nn.Module):
         weight, bias = self.convolution.weight.transpose(1, 2).flatten(1), self.convolution.bias
         filtered = nn.functional.linear(taps.flatten(0, 1), weight, bias)
         return self.norm(filtered).relu_().reshape(-1, steps, len(weight))
+
+
+class SignalConvolution(nn.Module):
+    """A convolution, a maximum and ReLU, from and to (rows, steps, channels).
+
+    It gives the steps over `stride` x `pool`, rounded up. As an image one pixel high, the signal
+    keeps its channels last, which is where a CPU is fastest.
+    """
+
+    def __init__(
+        self,
+        inputs: int,
+        filters: int,
+        kernel: int,
+        stride: int = 1,
+        pool: int = 1,
+        norm: bool = False,
+    ) -> None:
+        super().__init__()
+        self.convolution = nn.Conv2d(inputs, filters, (1, kernel), (1, stride))
+        self.pool = nn.MaxPool2d((1, pool), ceil_mode=True)
+        self.norm = nn.BatchNorm2d(filters) if norm else nn.Identity()
+        self._padding = 0, 0, (kernel - 1) // 2, kernel // 2
+
+    def forward(self, x: Tensor) -> Tensor:
+        image = nn.functional.pad(x, self._padding)[:, None].permute(0, 3, 1, 2)
+        image = self.norm(self.pool(self.convolution(image))).relu()
+        return image.permute(0, 2, 3, 1).flatten(1, 2)

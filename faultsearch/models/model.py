@@ -1,7 +1,8 @@
 """What every model has, and the base of those that are fitted in one call."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 from numpy.typing import NDArray
@@ -15,8 +16,13 @@ if TYPE_CHECKING:
 Input = Literal["features", "signal"]
 Array = NDArray[Any]
 Weights = dict[str, Array]
-ROWS_AT_ONCE = 1024
+MOST_ROWS_AT_ONCE, MOST_VALUES_AT_ONCE = 1024, 1 << 18
 ONNX_IR, ONNX_OPSETS = 8, {"": 17, "ai.onnx.ml": 3}
+
+
+def rows_at_once(sizes: Sequence[int]) -> int:
+    """How many rows of an input of these sizes go through a model together."""
+    return max(1, min(MOST_ROWS_AT_ONCE, MOST_VALUES_AT_ONCE // math.prod(sizes[1:])))
 
 
 class Shape(NamedTuple):
@@ -25,6 +31,7 @@ class Shape(NamedTuple):
     steps: int
     channels: int
     classes: int
+    rate: float = 0.0  # in hertz, if each step is one sample
 
 
 class Model(ABC):
@@ -33,6 +40,10 @@ class Model(ABC):
     space: ClassVar[Mapping[str, Dimension]]
     untuned: ClassVar[Params] = {}
     inputs: ClassVar[tuple[Input, ...]] = ("features", "signal")
+    # Whether a signal comes sample by sample and only standardised, or else folded into 32 steps.
+    reads_waveform: ClassVar[bool] = False
+    # The extra of this package that it needs, and a module of that.
+    extra: ClassVar[tuple[str, str] | None] = None
     # If not, its probabilities are weighted when its loss is taken, to compare with other models'.
     uses_class_weights: ClassVar[bool] = True
     # What trains several small candidates as one, if anything does.

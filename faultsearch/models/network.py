@@ -1,18 +1,25 @@
-"""The base of models that are trained by gradient descent."""
+"""The bases of models that are torch modules."""
 
 import io
 import warnings
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
 from typing import ClassVar, Self
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from faultsearch.errors import InputError
-from faultsearch.models.model import ONNX_OPSETS, ROWS_AT_ONCE, Array, Model, Weights
+from faultsearch.models.model import ONNX_OPSETS, Array, Model, Weights, rows_at_once
 from faultsearch.optimizers.space import Float
 
 DROPOUT = Float(0.0, 0.5)
 LEARNING_RATE = Float(1e-5, 1e-2, log=True)
+
+
+@torch.no_grad()
+def in_parts(layers: Callable[[Tensor], Tensor], x: Tensor, dim: int = 0) -> Tensor:
+    return torch.cat([layers(part) for part in x.split(rows_at_once(x.shape))], dim)
 
 
 class Network(Model, nn.Module):
@@ -27,12 +34,10 @@ class Network(Model, nn.Module):
         if vars(cls).keys() & {"__init__", "forward"}:
             cls.static, cls.stack = vars(cls).get("static", False), vars(cls).get("stack")
 
-    @torch.no_grad()
     def probabilities(self, x: Array) -> Array:
         self.eval()
         rows = torch.tensor(x, device=next(self.parameters()).device)
-        logits = torch.cat([self(part) for part in rows.split(ROWS_AT_ONCE)])
-        return logits.double().softmax(1).cpu().numpy()
+        return in_parts(self, rows).double().softmax(1).cpu().numpy()
 
     def weights(self) -> Weights:
         return {name: value.cpu().numpy() for name, value in self.state_dict().items()}
@@ -57,3 +62,21 @@ class Network(Model, nn.Module):
         except RuntimeError as error:
             raise InputError(f"{type(self).__name__} has no ONNX form: {error}") from None
         return buffer.getvalue()
+
+
+class WaveformNetwork(Network):
+    """Takes a window as (rows, samples, channels)."""
+
+    inputs = ("signal",)
+    reads_waveform = True
+
+
+class FittedNetwork(WaveformNetwork):
+    """Finds its weights by its own means, and not in the training loop."""
+
+    @abstractmethod
+    def fit(self, x: Tensor, y: Tensor, class_weights: Tensor, seed: int) -> Iterator[float]:
+        """Gives its training loss now and then, and can predict at each of those times.
+
+        `seed` is the search's, for a stage that candidates share. Torch has the candidate's.
+        """

@@ -3,6 +3,7 @@
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from faultsearch.optimizers import algorithm
 from faultsearch.optimizers.space import Positions
@@ -16,6 +17,14 @@ def jump(best: Positions, times: Positions, rng: np.random.Generator) -> Positio
     """(b / 2) x 0.5 x 9.81 x (m / 2)^2 x c, for a column of mean sound travel times m."""
     c = np.where(rng.random(times.shape) < SHORT_JUMP_PROBABILITY, SHORT_JUMP, LONG_JUMP)
     return (best / 2) * 0.5 * GRAVITY * (times / 2) ** 2 * c
+
+
+def reach_of_walks(
+    jumps: NDArray[np.bool_], times: Positions, shortest_time: float, progress: float
+) -> tuple[Positions, float]:
+    """MinT x a for each agent, and the new MinT. Each sees the jumps of those before it."""
+    shortest = np.minimum.accumulate(np.where(jumps, times, 1.0).clip(max=shortest_time))
+    return shortest * 2 * (1 - progress), float(shortest[-1, 0])
 
 
 class Fox(algorithm.Algorithm):
@@ -34,11 +43,7 @@ class Fox(algorithm.Algorithm):
         jumps = self.rng.random((shape[0], 1)) < 0.5
         times = self.rng.random(shape).mean(axis=1, keepdims=True)
         jumped = jump(best, times, self.rng)
-
-        # Agents move in turn, so each sees the jumps of those before it.
-        shortest = np.minimum.accumulate(np.where(jumps, times, 1.0).clip(max=self.shortest_time))
-        self.shortest_time = float(shortest[-1, 0])
-        reach = shortest * 2 * (1 - progress)
+        reach, self.shortest_time = reach_of_walks(jumps, times, self.shortest_time, progress)
         if self.settings.walk == "additive":
             walked = best + reach * self.rng.standard_normal(shape)
         else:

@@ -60,7 +60,7 @@ def _read(name: str) -> Any:
 def _size(workers: Manifest, job: Job, gpus: float) -> None:
     """Room for a whole generation of every search, and no more."""
     population, _ = job.sizes()
-    at_once = population * len(job.models) * len(job.optimizers) * job.repeats
+    at_once = max(population * len(job.searches), len(job.models)) * job.repeats
     at_once = min(at_once, job.workers or at_once)
     resources = workers["template"]["spec"]["containers"][0]["resources"]
     usual_cpus, threads = resources["requests"]["cpu"], job.training.threads

@@ -21,7 +21,7 @@ JOB_FILE, RECIPE_FILE = "job.yaml", "recipe.yaml"
 def ship(job: Job, source: Path | None, store: Folder | None) -> dict[str, bytes]:
     """Files by relative path, from which `faultsearch run job.yaml` works on any node."""
     for model in job.models:
-        load_model(model.name)
+        load_model(model.class_name)
     recipe = job.load_recipe()
     files = _own_code(job)
     if recipe and (recipe.rig or (recipe.url and source is None and not _has_local_test(recipe))):

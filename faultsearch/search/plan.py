@@ -41,22 +41,22 @@ class Plan:
 
         population, budget = job.sizes()
         budgets = list(dict.fromkeys([*history.budgets, budget]))
-        untuned = dict.fromkeys([BASELINE, *(model.name for model in job.models if job.untuned)])
+        as_they_are = (each.name for each in job.models if job.untuned or each.optimizers == [])
+        untuned = dict.fromkeys([BASELINE, *as_they_are])
         self.baselines = [SearchId(name, UNTUNED, seed) for name in untuned for seed in job.seeds]
         for baseline in self.baselines:
             self._queue_final(baseline, 0, 0, setups[baseline.model].untuned)
-        for model in job.models:
+        for model, optimizer in job.searches:
             setup = setups[model.name]
             work = partial(setup.work, split=split, training=job.training)
             pack_work = setup.pack_work(split, job.training)
-            for optimizer in job.optimizers:
-                for seed in job.seeds:
-                    identity = SearchId(model.name, optimizer.name, seed)
-                    make = partial(_make_optimizer, optimizer, setup, population, budgets, seed)
-                    done = history.trials.get(identity, ())
-                    search = Search(identity, make, work, done, pack_work, job.stops_early)
-                    self.searches[identity] = search
-                    self._queue_winner_if_done(search)
+            for seed in job.seeds:
+                identity = SearchId(model.name, optimizer.name, seed)
+                make = partial(_make_optimizer, optimizer, setup, population, budgets, seed)
+                done = history.trials.get(identity, ())
+                search = Search(identity, make, work, done, pack_work, job.stops_early)
+                self.searches[identity] = search
+                self._queue_winner_if_done(search)
         self._close_if_due()
 
     def take(self) -> Pack | None:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,22 +24,34 @@ SECONDS_PER_MULTIPLY_ADD = 1e-10
 STACKED_OVERHEAD, FULL_STACK = 0.15, 8
 
 
+class Form(NamedTuple):
+    """Models that take their rows in one form share them."""
+
+    input: Input
+    scaling: str
+    steps: int
+
+
 @dataclass(frozen=True)
 class Setup:
+    """`name` is the one that loads the model. `values` are for what is not searched."""
+
+    name: str
     model: type[Model]
-    input: Input
+    form: Form
     shape: Shape
     space: dict[str, Dimension]
+    values: Params
 
     @property
     def untuned(self) -> Params:
         """The model's own values, and the middle of the space where it has none."""
         middle = Space(self.space).decode(np.full(len(self.space), 0.5))
-        return plain(middle | self.model.untuned)
+        return plain(middle | self.values)
 
     def work(self, params: Params, split: Split, training: TrainingSpec) -> float:
         """Estimated core-seconds to evaluate a candidate, or infinity if the model does not say."""
-        multiply_adds = self.model.multiply_adds({**self.model.untuned, **params}, self.shape)
+        multiply_adds = self.model.multiply_adds(self.values | params, self.shape)
         if multiply_adds is None:
             return math.inf
         overhead = SECONDS_PER_BATCH * (STACKED_OVERHEAD if self.model.stack else 1)
@@ -66,11 +78,11 @@ def set_up_models(
         )
     columns = columns or Columns(numbers=dataset.features)
     specs = {BASELINE: ModelSpec(name=BASELINE)} | {spec.name: spec for spec in job.models}
-    return {name: _set_up(spec, dataset, columns) for name, spec in specs.items()}
+    return {name: _set_up(spec, job, dataset, columns) for name, spec in specs.items()}
 
 
-def _set_up(spec: ModelSpec, dataset: DatasetManifest, columns: Columns) -> Setup:
-    model = load_model(spec.name)
+def _set_up(spec: ModelSpec, job: Job, dataset: DatasetManifest, columns: Columns) -> Setup:
+    model = load_model(spec.class_name)
     kind = spec.input or model.inputs[0]
     if kind not in model.inputs:
         raise InputError(f"The model '{spec.name}' does not take 'input: {kind}'.")
@@ -83,9 +95,9 @@ def _set_up(spec: ModelSpec, dataset: DatasetManifest, columns: Columns) -> Setu
         for name, each in model.space.items()
     }
     known = {**model.untuned, **model.space}
+    for name in (spec.space | spec.untuned).keys() - known.keys():
+        raise InputError(f"'{spec.name}' has no parameter '{name}'. {suggest(name, known)}")
     for name, given in spec.space.items():
-        if name not in known:
-            raise InputError(f"'{spec.name}' has no parameter '{name}'. {suggest(name, known)}")
         try:
             space[name] = (
                 _range(given, known[name])
@@ -96,7 +108,10 @@ def _set_up(spec: ModelSpec, dataset: DatasetManifest, columns: Columns) -> Setu
         except InputError as error:
             raise InputError(f"The parameter '{name}' of '{spec.name}': {error}") from None
     Space(space)  # refuses a condition that can no longer be met
-    return Setup(model, kind, input_shape(kind, dataset, columns), space)
+    shape = input_shape(kind, model.reads_waveform, dataset, columns)
+    # Compressing the peaks of a waveform would add lines to its spectrum.
+    form = Form(kind, "standard" if shape.rate else job.training.scaling, shape.steps)
+    return Setup(spec.class_name, model, form, shape, space, model.untuned | spec.untuned)
 
 
 def _choice(given: list[Any], usual: object) -> Dimension:

@@ -68,7 +68,7 @@ class Bundle:
         x = np.asarray(rows, np.float64 if facts.input == "features" else np.float32)
         if x.shape[1:] != expected:
             raise InputError(f"The model takes rows of the shape {expected}, not {x.shape[1:]}.")
-        votes = [each.model.probabilities(each.scaler.apply(x)) for each in self.members]
+        votes = [m.model.probabilities(m.scaler.apply(x, facts.shape.steps)) for m in self.members]
         odds = np.mean(votes, axis=0) * facts.tilt
         return odds / odds.sum(axis=1, keepdims=True)
 

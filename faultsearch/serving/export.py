@@ -33,9 +33,10 @@ LIBRARIES = (
 
 def export(bundle: Bundle, folder: LocalFolder, test: Iterable[Samples]) -> pd.DataFrame:
     """A row for each ONNX file: its size, its time for one row, and its accuracy on `test`."""
-    members = [onnx.load_from_string(each.model.to_onnx()) for each in bundle.members]
+    members = [each.model.to_onnx() for each in bundle.members]
     graphs = {"model.onnx": whole_graph(bundle, members)}
-    if any(node.op_type in ("Gemm", "MatMul", "Conv") for node in members[0].graph.node):
+    operators = {node.op_type for node in onnx.load_from_string(members[0]).graph.node}
+    if operators & {"Gemm", "MatMul", "Conv"} and "TopK" not in operators:
         graphs[INT8_FILE] = whole_graph(bundle, [_in_int8(each) for each in members])
     files = graphs | {
         MANIFEST_FILE: bundle.manifest.to_bytes(),
@@ -53,12 +54,12 @@ def export(bundle: Bundle, folder: LocalFolder, test: Iterable[Samples]) -> pd.D
     return table
 
 
-def _in_int8(model: onnx.ModelProto) -> onnx.ModelProto:
+def _in_int8(model: bytes) -> bytes:
     from onnxruntime.quantization import quant_pre_process, quantize_dynamic
 
     with tempfile.TemporaryDirectory() as scratch:
         full, small = Path(scratch, "full.onnx"), Path(scratch, "small.onnx")
-        onnx.save(model, full)
+        full.write_bytes(model)
         logging.disable(logging.WARNING)  # it gives advice on the root logger
         try:
             quant_pre_process(full, full, skip_symbolic_shape=True)  # folds products of weights
@@ -66,7 +67,7 @@ def _in_int8(model: onnx.ModelProto) -> onnx.ModelProto:
             quantize_dynamic(full, small, per_channel=True, reduce_range=True)
         finally:
             logging.disable(logging.NOTSET)
-        return onnx.load(small)
+        return small.read_bytes()
 
 
 def _serving_code() -> bytes:

@@ -13,13 +13,15 @@ from faultsearch.models.model import Array, Input, Shape
 SIGNAL_STEPS = 32
 
 
-def input_shape(kind: Input, dataset: DatasetManifest, columns: Columns) -> Shape:
-    """Features are steps of one channel. A signal is folded into steps of consecutive samples."""
+def input_shape(kind: Input, waveform: bool, dataset: DatasetManifest, columns: Columns) -> Shape:
+    """Features are steps of one channel. A signal is folded into 32 steps, unless a waveform."""
     if kind == "features":
         return Shape(columns.width, 1, len(dataset.classes))
     assert dataset.windows
-    frame = math.ceil(dataset.windows.samples / SIGNAL_STEPS)
-    return Shape(SIGNAL_STEPS, frame * dataset.windows.channels, len(dataset.classes))
+    samples, channels = dataset.windows.samples, dataset.windows.channels
+    if waveform:
+        return Shape(samples, channels, len(dataset.classes), dataset.windows.rate)
+    return Shape(SIGNAL_STEPS, math.ceil(samples / SIGNAL_STEPS) * channels, len(dataset.classes))
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Scaler:
             method, np.nan_to_num(centre), np.where(high > low, spread, 1.0), np.nan_to_num(median)
         )
 
-    def apply(self, x: Array) -> Array:
+    def apply(self, x: Array, steps: int = SIGNAL_STEPS) -> Array:
         """The model's input, as (rows, steps, channels). A missing value becomes the median."""
         values = x if x.ndim == 2 else x.swapaxes(1, 2)
         values = np.where(np.isnan(values), self.typical.astype(x.dtype), values)
@@ -60,5 +62,5 @@ class Scaler:
         values = (np.arcsinh(values) if self.method == "robust" else values).astype(np.float32)
         if x.ndim == 2:
             return values[..., None]
-        padded = np.pad(values, [(0, 0), (-x.shape[2] % SIGNAL_STEPS, 0), (0, 0)])
-        return padded.reshape(len(x), SIGNAL_STEPS, -1)
+        padded = np.pad(values, [(0, 0), (-x.shape[2] % steps, 0), (0, 0)])
+        return padded.reshape(len(x), steps, -1)

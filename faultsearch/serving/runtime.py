@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from faultsearch.models.model import ROWS_AT_ONCE, Array
+from faultsearch.models.model import Array, rows_at_once
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
@@ -20,10 +20,11 @@ def open_session(graph: bytes) -> "InferenceSession":
 
 
 def run_session(session: "InferenceSession", inputs: dict[str, Array]) -> Array:
-    count = len(next(iter(inputs.values())))
+    sizes = next(iter(inputs.values())).shape
+    step = rows_at_once(sizes)
     parts = [
-        session.run(None, {name: x[at : at + ROWS_AT_ONCE] for name, x in inputs.items()})[0]
-        for at in range(0, count, ROWS_AT_ONCE)
+        session.run(None, {name: x[at : at + step] for name, x in inputs.items()})[0]
+        for at in range(0, sizes[0], step)
     ]
     return np.concatenate(parts, dtype=np.float64)
 

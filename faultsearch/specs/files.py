@@ -45,17 +45,28 @@ def read_spec(path: Path) -> dict[str, Any]:
     return {"name": path.stem} | values
 
 
+def dotted(values: Mapping[Any, Any]) -> dict[str, Any]:
+    """Nested keys as dotted ones, so that setting them leaves their neighbours as they are."""
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        if value and isinstance(value, dict):
+            flat |= {f"{key}.{inner}": each for inner, each in dotted(value).items()}
+        else:
+            flat[str(key)] = value
+    return flat
+
+
 def override(values: dict[str, Any], changes: Mapping[str, Any]) -> None:
     """Sets values by dotted keys, such as `training.epochs` or `models.0.input`."""
-    for dotted, value in changes.items():
-        *parents, last = dotted.split(".")
+    for key, value in changes.items():
+        *parents, last = key.split(".")
         node: Any = values
         try:
             for part in parents:
                 node = node[int(part)] if isinstance(node, list) else node.setdefault(part, {})
             node[int(last) if isinstance(node, list) else last] = value
         except (ValueError, IndexError, TypeError, AttributeError):
-            raise InputError(f"Cannot set '{dotted}': there is no such place.") from None
+            raise InputError(f"Cannot set '{key}': there is no such place.") from None
 
 
 def to_yaml(spec: Spec | Mapping[str, Any]) -> bytes:

@@ -4,7 +4,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -14,9 +14,8 @@ from faultsearch.errors import InputError
 from faultsearch.models.model import Input
 from faultsearch.optimizers import DEFAULT_OPTIMIZER, load_algorithm
 from faultsearch.optimizers.budget import LARGEST_POPULATION, Budget, settle_sizes
-from faultsearch.registry import allow_imports_from
-from faultsearch.specs.files import NAME_PATTERN, YAML_SUFFIXES, Spec, override, read_spec
-from faultsearch.specs.recipe import SOURCES, Recipe, load_recipe
+from faultsearch.specs.files import NAME_PATTERN, YAML_SUFFIXES, Spec, dotted, override
+from faultsearch.specs.recipe import Recipe, load_recipe
 from faultsearch.validation import validate
 
 # Set by a cluster that has GPUs to give, even while it has no node that shows one.
@@ -62,8 +61,17 @@ class Named(Spec):
 
 
 class ModelSpec(Named):
+    """With `model`, the name is only a label, so that one model can be listed in several forms."""
+
+    model: str | None = None
     input: Input | None = None
     space: dict[str, Values] = {}
+    untuned: dict[str, Any] = {}
+    optimizers: list[str] | None = None
+
+    @property
+    def class_name(self) -> str:
+        return self.model or self.name
 
 
 class OptimizerSpec(Named):
@@ -133,6 +141,23 @@ class Job(Spec):
         self.sizes()
         return self
 
+    @model_validator(mode="after")
+    def _lists_each_optimizer(self) -> Self:
+        listed = [optimizer.name for optimizer in self.optimizers]
+        for model in self.models:
+            for name in set(model.optimizers or ()) - set(listed):
+                raise ValueError(f"'{model.name}' asks for '{name}', which 'optimizers' lacks")
+        return self
+
+    @property
+    def searches(self) -> list[tuple[ModelSpec, OptimizerSpec]]:
+        return [
+            (model, optimizer)
+            for model in self.models
+            for optimizer in self.optimizers
+            if model.optimizers is None or optimizer.name in model.optimizers
+        ]
+
     def sizes(self) -> tuple[int, Budget]:
         """The population and the budget of each search, with defaults filled in."""
         algorithms = [load_algorithm(each.name, each.settings) for each in self.optimizers]
@@ -152,7 +177,8 @@ class Job(Spec):
     @property
     def own_classes(self) -> list[str]:
         """The models and optimizers that are named as `package.module:Name`."""
-        return [each.name for each in (*self.models, *self.optimizers) if ":" in each.name]
+        names = [each.class_name for each in self.models] + [each.name for each in self.optimizers]
+        return [name for name in names if ":" in name]
 
     @property
     def recipe_path(self) -> Path | None:
@@ -163,32 +189,23 @@ class Job(Spec):
     def load_recipe(self) -> Recipe | None:
         if self.recipe and not self.recipe_path:
             raise InputError("'recipe' changes a recipe, and this job's dataset is prepared.")
-        return load_recipe(self.recipe_path, self.recipe) if self.recipe_path else None
+        return load_recipe(self.recipe_path, dotted(self.recipe)) if self.recipe_path else None
 
 
 def trials_per_gpu(gpus_per_trial: float) -> int:
     return int(1 / gpus_per_trial + 1e-9)  # the quotient can fall just short of a whole number
 
 
-def load_job(path: Path, changes: Mapping[str, Any] | None = None) -> Job:
-    """Reads a job. A dataset path in the file starts at the file; one in `changes` does not."""
-    values = read_spec(path)
-    if values.keys() & set(SOURCES):
-        raise InputError(f"{path} is a recipe, not a job. Name it as a job's 'dataset'.")
-    allow_imports_from(path.parent, Path())
-    if isinstance(dataset := values.get("dataset"), str) and "://" not in dataset:
-        values["dataset"] = str((path.parent / Path(dataset).expanduser()).resolve())
-    return build_job(values, changes or {}, str(path))
-
-
-def build_job(values: dict[str, Any], changes: Mapping[str, Any], origin: str) -> Job:
-    # A budget given on the command line replaces the file's, in whichever unit that is.
-    if changes.keys() & {"trials", "generations"}:
-        values |= {"trials": None, "generations": None}
-    for key in ("models", "optimizers"):
-        if isinstance(entries := values.get(key), list):
-            values[key] = [{"name": each} if isinstance(each, str) else each for each in entries]
-    override(values, changes)
+def build_job(values: dict[str, Any], layers: Sequence[Mapping[str, Any]], origin: str) -> Job:
+    """Each layer of changes is set over those before it."""
+    for changes in layers:
+        # A budget replaces an earlier one, in whichever unit that is.
+        if changes.keys() & {"trials", "generations"}:
+            values |= {"trials": None, "generations": None}
+        for key in ("models", "optimizers"):
+            if isinstance(entries := values.get(key), list):
+                values[key] = [{"name": e} if isinstance(e, str) else e for e in entries]
+        override(values, changes)
     if values.get("gpus_per_trial") is None:
         values["gpus_per_trial"] = os.environ.get(GPUS_VARIABLE) or None
     return validate(Job, values, origin)

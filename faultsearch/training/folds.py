@@ -8,6 +8,7 @@ from torch import Tensor
 
 from faultsearch.data.splits import Fold
 from faultsearch.models.model import Array, Model
+from faultsearch.search.setups import Form
 from faultsearch.serving.preprocessing import Scaler
 
 
@@ -21,13 +22,13 @@ class FoldData:
     class_weights: Tensor
 
     @classmethod
-    def load(cls, x: Array, y: Array, fold: Fold, scaling: str, device: str) -> "FoldData":
-        scaler = Scaler.fit(scaling, x[fold.train])
+    def load(cls, x: Array, y: Array, fold: Fold, form: Form, device: str) -> "FoldData":
+        scaler = Scaler.fit(form.scaling, x[fold.train])
         counts = np.bincount(y[fold.train])
         arrays = (
-            scaler.apply(x[fold.train]),
+            scaler.apply(x[fold.train], form.steps),
             y[fold.train],
-            scaler.apply(x[fold.validation]),
+            scaler.apply(x[fold.validation], form.steps),
             y[fold.validation],
             (counts.mean() / counts).astype(np.float32),
         )

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from faultsearch.models.model import ROWS_AT_ONCE
-from faultsearch.models.network import Network
+from faultsearch.models.adam import Adam
+from faultsearch.models.network import Network, in_parts
 from faultsearch.specs.job import Metric
-from faultsearch.training.adam import Adam
 from faultsearch.training.fitness import fitness
 from faultsearch.training.folds import FoldData
 from faultsearch.training.graphs import Captured
@@ -63,8 +62,7 @@ class Learner:
     def _validate(self) -> list[float]:
         self.module.eval()
         data = self._data
-        parts = [self.module(x) for x in data.validation_x.split(ROWS_AT_ONCE)]
-        logits = torch.cat(parts, 2 if self._stacked else 0)
+        logits = in_parts(self.module, data.validation_x, 2 if self._stacked else 0)
         if self._metric == "log_loss":
             return self._losses(logits, data.validation_y).tolist()
         members = (logits.mT if self._stacked else logits[None]).double().softmax(2).cpu().numpy()

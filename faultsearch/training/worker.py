@@ -17,13 +17,12 @@ from faultsearch.data.splits import SPLIT, Split
 from faultsearch.errors import FaultsearchError, InputError
 from faultsearch.manifests import MANIFEST, read_manifest
 from faultsearch.models import Model, load_model
-from faultsearch.models.model import Input
-from faultsearch.models.network import Network
+from faultsearch.models.network import FittedNetwork, Network
 from faultsearch.optimizers.space import Params
 from faultsearch.results.manifest import RunManifest
 from faultsearch.search.packs import Pack
 from faultsearch.search.records import Outcome, Scored, SearchId, Status
-from faultsearch.search.setups import Setup, set_up_models
+from faultsearch.search.setups import Form, Setup, set_up_models
 from faultsearch.serving.bundle import Bundle, BundleManifest
 from faultsearch.specs.job import Job
 from faultsearch.storage import Folder, open_folder
@@ -55,7 +54,7 @@ def start_worker(job: Job, run_url: str, granted_gpu: bool) -> "Worker":
             f"The node {socket.gethostname()} cannot see {run if split is None else data}. "
             "Give --store and --out as s3:// URLs, or as folders that all nodes share."
         )
-    has_networks = any(issubclass(load_model(model.name), Network) for model in job.models)
+    has_networks = any(issubclass(load_model(model.class_name), Network) for model in job.models)
     device = _gpu(job) if granted_gpu and has_networks else "cpu"
     return Worker(job, Dataset(data), Split.from_parquet(split), manifest.columns, run, device)
 
@@ -83,14 +82,13 @@ class Worker:
         self.setups = set_up_models(job, dataset.manifest, columns)
         self._columns = columns
         self._labels = dataset.labels()
-        self.folds: dict[Input, list[FoldData]] = {}
+        self.folds: dict[Form, list[FoldData]] = {}
         self._test_inputs = {}
-        for kind in {setup.input for setup in self.setups.values()}:
-            x = dataset.inputs(kind, columns)
-            self._test_inputs[kind] = x[split.test]
-            self.folds[kind] = [
-                FoldData.load(x, self._labels, fold, job.training.scaling, device)
-                for fold in split.folds
+        for form in {setup.form for setup in self.setups.values()}:
+            x = dataset.inputs(form.input, columns)
+            self._test_inputs[form] = x[split.test]
+            self.folds[form] = [
+                FoldData.load(x, self._labels, fold, form, device) for fold in split.folds
             ]
 
     def evaluate(self, pack: Pack) -> Iterator[Outcome]:
@@ -127,13 +125,13 @@ class Worker:
 
     def _train(self, pack: Pack, group: list[Params]) -> list[Outcome]:
         setup = self.setups[pack.search.model]
-        folds = self.folds[setup.input]
+        folds = self.folds[setup.form]
         seeds = [candidate_seed(pack.search.seed, searched) for searched in group]
         models: list[list[Any]] = []
         for searched, seed in zip(group, seeds, strict=True):
             seed_everything(seed, self.device)
-            models.append([setup.model(setup.model.untuned | searched, setup.shape) for _ in folds])
-        if issubclass(setup.model, Network):
+            models.append([setup.model(setup.values | searched, setup.shape) for _ in folds])
+        if issubclass(setup.model, Network) and not issubclass(setup.model, FittedNetwork):
             schedule = Schedule.of(self.job, pack)
             stacked = setup.model.stack and not pack.final
             # A stack shares its batches, so their order cannot be any one member's.
@@ -142,19 +140,19 @@ class Worker:
         elif time.time() > pack.ends and not pack.final:
             outcomes = [Outcome(status="timed_out")]
         else:
-            outcomes = [fit_estimators(models[0], folds, seeds[0], self.job.metric)]
+            outcomes = [fit_estimators(models[0], folds, pack, seeds[0], self.job.metric)]
         if pack.final and outcomes[0].status == "ok":
             outcomes[0].scored = self._score(pack.search, setup, models[0])
         return outcomes
 
     def _score(self, search: SearchId, setup: Setup, models: list[Model]) -> Scored:
-        dataset, test, folds = self.dataset.manifest, self.split.test, self.folds[setup.input]
+        dataset, test, folds = self.dataset.manifest, self.split.test, self.folds[setup.form]
         manifest = BundleManifest(
-            model=search.model,
+            model=setup.name,
             params=models[0].params,
-            input=setup.input,
+            input=setup.form.input,
             shape=setup.shape,
-            scaling=self.job.training.scaling,
+            scaling=setup.form.scaling,
             members=len(models),
             classes=dataset.classes,
             healthy=self.job.healthy,
@@ -166,7 +164,7 @@ class Worker:
         bundle = Bundle(manifest, list(map(member_of, models, folds)))
         about = self.dataset.index().iloc[test][["recording", "position", "label"]]
         about = about.astype({"position": "Int64"}).reset_index(names="row")
-        x, y = self._test_inputs[setup.input], self._labels[test]
+        x, y = self._test_inputs[setup.form], self._labels[test]
         return score_and_save(bundle, search, about, x, y, self.run)
 
 
