@@ -29,8 +29,6 @@ from faultsearch.storage import Folder, Location, open_folder
 
 DEFAULT_STORE = "store"
 STORE_VARIABLE, OUT_VARIABLE = "FAULTSEARCH_STORE", "FAULTSEARCH_OUT"
-# The forest is in every run, so `auto` is the better of it and this.
-AUTO, AUTO_MODEL = "auto", "mlp"
 DEMO_JOB = BUNDLED / "jobs/demo.yaml"
 
 
@@ -58,10 +56,10 @@ def fit(
     `options` say how to read it, as the command's do: `label`, `unit`, `drop`, `feature`, `order`,
     `decimal`, `rate`, `rpm`, `bearing`, `channel`, `window` and `hold_out`.
     """
-    given, folder, models = DataOptions.of(**options), open_folder(out), as_list(model) or [AUTO]
+    given, folder = DataOptions.of(**options), open_folder(out)
     values = {
-        "models": list(dict.fromkeys(AUTO_MODEL if name == AUTO else name for name in models)),
-        "baseline_competes": AUTO in models,
+        "models": list(dict.fromkeys(as_list(model))) or None,
+        "baseline_competes": False,
         "optimizers": as_list(optimizer) or None,
         "split": {"hold_out": given.hold_out},
         **{"healthy": healthy, "metric": metric, "repeats": repeats, "seed": seed},

@@ -38,7 +38,7 @@ def main() -> None:
     try:
         answers = predict(
             manifest,
-            lambda rows: session.run(["probabilities"], onnx_inputs(manifest, rows))[0],
+            lambda rows: session.run(None, onnx_inputs(manifest, rows)),
             given.data,
             DataOptions.of(rate=given.rate, channel=given.channel, decimal=given.decimal),
             given.per,

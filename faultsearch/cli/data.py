@@ -13,6 +13,7 @@ from faultsearch.cli.options import (
     OtherModel,
     RunPlace,
     Source,
+    Tested,
     Workers,
     parse_changes,
 )
@@ -121,6 +122,7 @@ def predict(
     per: Annotated[str, Option(help="recording or window.")] = "recording",
     format_name: Format = "text",
     model: OtherModel = None,
+    tested: Tested = False,
     decimal: Decimal = None,
     rate: Rate = None,
     rpm: Rpm = None,
@@ -144,6 +146,7 @@ def evaluate(
     ] = None,
     format_name: Format = "text",
     model: OtherModel = None,
+    tested: Tested = False,
     label: Label = None,
     decimal: Decimal = None,
     rate: Rate = None,

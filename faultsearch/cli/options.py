@@ -29,6 +29,9 @@ Variant = Annotated[
 Quick = Annotated[bool, Option("--quick", help="At the job's quick size.")]
 Workers = Annotated[int | None, Option(metavar="N", help="The most trials to run at once.")]
 Format = Annotated[str, Option("--format", help="text, csv or json.")]
+Tested = Annotated[
+    bool, Option("--tested", help="The model that was scored, before it learned from all rows.")
+]
 OtherModel = Annotated[
     str | None, Option(metavar="NAME", help="Another of the run's models than the chosen one.")
 ]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import faultsearch as fs
-from faultsearch.cli.options import Format, OtherModel, RunPlace
+from faultsearch.cli.options import Format, OtherModel, RunPlace, Tested
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,10 +52,11 @@ def export(
     run: RunPlace,
     out: Annotated[str, Option(metavar="DIR", help="A folder for the files.")],
     model: OtherModel = None,
+    tested: Tested = False,
     format_name: Format = "text",
 ) -> None:
     """Write the model as ONNX, with an example that needs neither Ray nor torch."""
-    print_table(fs.open_run(run).export(out, model=model), format_name)
+    print_table(fs.open_run(run).export(out, model=model, tested=tested), format_name)
     print(f"To use it: python {out}/example.py DATA", file=sys.stderr)
 
 

@@ -1,5 +1,7 @@
 """The columns that a model learns from, and how they become numbers."""
 
+from itertools import accumulate, pairwise
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -37,6 +39,13 @@ class Columns(BaseModel):
     @property
     def width(self) -> int:
         return len(self.numbers) + sum(map(len, self.categories.values()))
+
+    @property
+    def places(self) -> dict[str, list[int]]:
+        """Where each column is in an encoded row."""
+        widths = [1] * len(self.numbers) + [len(each) for each in self.categories.values()]
+        spans = pairwise(accumulate(widths, initial=0))
+        return {name: list(range(*span)) for name, span in zip(self.names, spans, strict=True)}
 
     def encode(self, rows: pd.DataFrame) -> NDArray[np.float64]:
         flags = [

@@ -102,6 +102,12 @@ class Dataset:
         """Each row's place in the manifest's classes."""
         return pd.Categorical(self.index()["label"], self.manifest.classes).codes.astype(np.int64)
 
+    def groups(self) -> NDArray[np.intp]:
+        """Rows that are not independent share a number: by unit, or else by recording."""
+        index = self.index()
+        known = next((index[name] for name in ("unit", "recording") if index[name].nunique()), None)
+        return np.arange(len(index)) if known is None else pd.factorize(known)[0]
+
     def features(self) -> pd.DataFrame:
         names = self.manifest.features
         return self._rows.select([FEATURE + n for n in names]).rename_columns(names).to_pandas()

@@ -14,7 +14,7 @@ from faultsearch.data.splits import Fold, Split
 from faultsearch.errors import InputError, listing, suggest
 from faultsearch.specs.job import SplitSpec
 
-FEW_GROUPS = 10
+FEW_GROUPS, FEW_ROWS = 10, 20_000
 FOLDS_FOR_FEW_GROUPS = 3
 LEAST_PART_OF_A_SHARE = 0.1
 
@@ -63,8 +63,11 @@ class Splitter:
             return cls(_with_copies_joined(index, twins), twins, windows.samples, features)
         return cls(index, twins, 1, features)
 
-    def split(self, spec: SplitSpec, at_random: bool = False) -> Split:
-        """`at_random` deals rows whatever they share and cleans test rows too, as papers do."""
+    def split(self, spec: SplitSpec, at_random: bool = False, thorough: bool = False) -> Split:
+        """`at_random` deals rows whatever they share and cleans test rows too, as papers do.
+
+        `thorough` validates on every row of a small dataset, however many groups it has.
+        """
         rng = np.random.default_rng(spec.seed)
         everything = np.arange(len(self.labels))
         if at_random:
@@ -95,7 +98,10 @@ class Splitter:
             test = cut(offered, [1 - spec.test, spec.test])[1]
         rest = apart(everything, test)
         self._require_every_class(rest)
-        count = spec.folds or (1 if at_random else self._usual_folds(rest))
+        if thorough and len(rest) <= FEW_ROWS:
+            count = spec.folds or FOLDS_FOR_FEW_GROUPS
+        else:
+            count = spec.folds or (1 if at_random else self._usual_folds(rest))
         if count == 1:
             held = cut(rest, [1 - spec.validation, spec.validation])[1:]
         else:

@@ -93,7 +93,7 @@ def _describe(job: Job, dataset: Dataset) -> tuple[RunManifest, Split]:
     if job.protocol != "paper" and SELF_CONVOLVED in dataset.manifest.findings:
         raise InputError(f"{SELF_CONVOLVED.found} Such data needs 'protocol: paper'.")
     splitter = Splitter.of(dataset)
-    split = splitter.split(job.split, at_random=job.protocol == "paper")
+    split = splitter.split(job.split, job.protocol == "paper", thorough=job.has_auto)
     levels = splitter.test_levels(split)
     level = splitter.describe(levels, dataset.manifest.unit_name)
     if job.split.hold_out:

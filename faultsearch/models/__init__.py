@@ -9,6 +9,7 @@ from faultsearch.registry import load_class
 __all__ = ["Estimator", "Model", "Shape", "load_model"]
 
 MODELS = {
+    "auto": "faultsearch.models.auto:Auto",
     "mlp": "faultsearch.models.mlp:Mlp",
     "lstm": "faultsearch.models.lstm:Lstm",
     "gru-tcn": "faultsearch.models.gru_tcn:GruTcn",
@@ -23,9 +24,12 @@ MODELS = {
     "lbfgs-mlp": "faultsearch.models.lbfgs_mlp:LbfgsMlp",
     "knn": "faultsearch.models.knn:Knn",
     "tree": "faultsearch.models.tree:Tree",
+    "linear": "faultsearch.models.linear:Linear",
+    "boosting": "faultsearch.models.boosting:Boosting",
+    "extra-trees": "faultsearch.models.extra_trees:ExtraTrees",
     "forest": "faultsearch.models.forest:Forest",
 }
-BASELINE = "forest"
+AUTO, BASELINE = "auto", "forest"
 
 
 def load_model(name: str) -> type[Model]:

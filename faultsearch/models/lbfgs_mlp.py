@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from faultsearch.models.lbfgs import minimise
-from faultsearch.models.model import Array, Estimator, Shape
+from faultsearch.models.model import Array, Estimator, Shape, softmax
 from faultsearch.models.onnx_builder import Graph
 from faultsearch.optimizers.space import Choice, Float, Int, Params
 
@@ -96,9 +96,7 @@ class LbfgsMlp(Estimator):
         return loss_and_gradient
 
     def probabilities(self, x: Array) -> Array:
-        logits = self.layer_outputs(x)[-1].astype(float)
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+        return softmax(self.layer_outputs(x)[-1])
 
     def layer_outputs(self, x: Array) -> list[Array]:
         layers = self._layers(self.learned["weights"])

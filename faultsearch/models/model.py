@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from faultsearch.errors import InputError
@@ -23,6 +24,11 @@ ONNX_IR, ONNX_OPSETS = 8, {"": 17, "ai.onnx.ml": 3}
 def rows_at_once(sizes: Sequence[int]) -> int:
     """How many rows of an input of these sizes go through a model together."""
     return max(1, min(MOST_ROWS_AT_ONCE, MOST_VALUES_AT_ONCE // math.prod(sizes[1:])))
+
+
+def softmax(logits: Array) -> Array:
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True), dtype=float)
+    return odds / odds.sum(axis=1, keepdims=True)
 
 
 class Shape(NamedTuple):

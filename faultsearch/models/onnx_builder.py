@@ -22,9 +22,11 @@ class Graph:
         self._graph.input.append(self._value(name, kind, *sizes))
         return name
 
+    def model_input(self) -> str:
+        return self.input("x", np.float32, "steps", "channels")
+
     def rows(self) -> str:
-        """A model's input, flattened."""
-        return self.op("Flatten", self.input("x", np.float32, "steps", "channels"))
+        return self.op("Flatten", self.model_input())
 
     def op(self, kind: str, *operands: Any, **attributes: Any) -> str:
         """An operand is the name of a result, or else a constant."""
@@ -59,10 +61,14 @@ class Graph:
         self._graph.initializer.extend(inner.initializer)
         return str(inner.output[0].name)
 
+    def output(self, result: str, name: str, kind: type, *sizes: int) -> None:
+        self._graph.node.append(self._onnx.helper.make_node("Identity", [result], [name]))
+        self._graph.output.insert(0, self._value(name, kind, *sizes))
+
     def to_bytes(self, probabilities: str, classes: int, **properties: str) -> bytes:
+        """The probabilities are the first output."""
         helper = self._onnx.helper
-        self._graph.node.append(helper.make_node("Identity", [probabilities], ["probabilities"]))
-        self._graph.output.append(self._value("probabilities", np.float32, classes))
+        self.output(probabilities, "probabilities", np.float32, classes)
         opsets = [helper.make_opsetid(*each) for each in self._opsets.items()]
         model = helper.make_model(self._graph, opset_imports=opsets, ir_version=ONNX_IR)
         helper.set_model_props(model, properties)

@@ -29,6 +29,7 @@ class Optimizer:
         self._losses: dict[Key, float] = {}
         self._untold: dict[Key, Params] = {}
         self._proposal: list[tuple[Key, Positions]] = []
+        self._opening: deque[Params] = deque()
         self._schedule_start = 0
         self._schedule_length = self._generations_left()
 
@@ -59,6 +60,10 @@ class Optimizer:
         if history:
             self.algorithm.adopt(*map(np.array, zip(*history, strict=True)))
         self._close_generation_if_told()
+
+    def begin_with(self, candidates: Sequence[Params]) -> None:
+        """These take the place of the algorithm's first proposals."""
+        self._opening.extend(candidates)
 
     def extend(self, budget: Budget) -> None:
         """Adds a larger total budget. Once the present one is spent, the schedule starts again."""
@@ -116,7 +121,10 @@ class Optimizer:
         for position in positions:
             if len(self._untold) >= room:
                 break
-            candidate = self.space.decode(position)
+            if self._opening:
+                position = self.space.encode(candidate := self._opening.popleft())
+            else:
+                candidate = self.space.decode(position)
             key = self.space.key(candidate)
             self._proposal.append((key, position))
             if key not in self._losses:

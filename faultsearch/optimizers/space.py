@@ -187,6 +187,13 @@ class Space:
             columns[name] = np.where(present[name], dimension.snap(shares), ABSENT)
         return np.column_stack(list(columns.values()))
 
+    def __contains__(self, candidate: Params) -> bool:
+        try:
+            self.key(candidate)
+        except InputError:
+            return False
+        return True
+
     def key(self, candidate: Params) -> Key:
         """What two candidates share exactly when they are the same one."""
         needed = [name for name, each in self.dimensions.items() if each.applies_to(candidate)]

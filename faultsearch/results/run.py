@@ -60,34 +60,50 @@ class Run:
             raise InputError(f"There is no table '{name}'. {suggest(name, TABLES)}")
         return TABLES[name](self._tables())
 
-    def bundle(self, row: int = 0) -> Bundle:
-        """The model in that row of the comparison: by default the chosen one."""
+    def bundle(self, row: int = 0, tested: bool = False) -> Bundle:
+        """The model in that row of the comparison: by default the chosen one.
+
+        `auto` is deployed after learning from all rows. `tested` gives the one that was scored.
+        """
         finals = self._tables().finals()
         if not 0 <= row < len(finals):
             raise InputError(f"{self.folder} has {len(finals)} finished models, so no row {row}.")
-        file = finals[row][1].bundle
+        scored = finals[row][1]
+        file = scored.bundle if tested else scored.deployed or scored.bundle
         return Bundle.from_bytes(self.folder.read(file) or b"", f"{self.folder}/{file}")
 
     def predict(
-        self, data: Data, *, per: str = "recording", model: str | None = None, **options: Any
+        self,
+        data: Data,
+        *,
+        per: str = "recording",
+        model: str | None = None,
+        tested: bool = False,
+        **options: Any,
     ) -> pd.DataFrame:
         """A label and each class's probability, for each row of a table or each recording.
 
         `model` names another than the chosen one. `options` are those of `fit` for reading data.
         """
-        parts = self.predict_in_parts(data, per=per, model=model, **options)
+        parts = self.predict_in_parts(data, per=per, model=model, tested=tested, **options)
         answers = pd.concat(parts, ignore_index=True)
         if isinstance(data, pd.DataFrame) and "file" not in answers:
             return answers.set_axis(data.index)
         return answers
 
     def predict_in_parts(
-        self, data: Data, *, per: str = "recording", model: str | None = None, **options: Any
+        self,
+        data: Data,
+        *,
+        per: str = "recording",
+        model: str | None = None,
+        tested: bool = False,
+        **options: Any,
     ) -> Iterator[pd.DataFrame]:
         """`predict`, for data that need not fit in memory."""
         with messages():
-            given, bundle = DataOptions.of(**options), self._bundle_of(model)
-            yield from predict(bundle.manifest, bundle.probabilities, data, given, per)
+            given, bundle = DataOptions.of(**options), self.bundle(self._row_of(model), tested)
+            yield from predict(bundle.manifest, bundle.outputs, data, given, per)
 
     def evaluate(
         self,
@@ -95,12 +111,16 @@ class Run:
         *,
         snr: float | Sequence[float] = (),
         model: str | None = None,
+        tested: bool = False,
         **options: Any,
     ) -> pd.DataFrame:
         """Scores on labelled data, or else on the test set: as it is, and at each `snr` in dB."""
         with messages():
-            given, bundle = DataOptions.of(**options), self._bundle_of(model)
+            given, row = DataOptions.of(**options), self._row_of(model)
+            bundle = self.bundle(row, tested or data is None)
             if data is not None:
+                if not tested and self._tables().finals()[row][1].deployed:
+                    log.info("This model has learned from all rows. --tested takes the scored one.")
                 samples = read_samples(bundle.manifest, data, given, labelled=True)
                 return evaluate(bundle, samples, as_list(snr))
             if given != DataOptions():
@@ -109,18 +129,21 @@ class Run:
                 )
             return self._tables().with_level(evaluate(bundle, self._test_set(), as_list(snr)))
 
-    def export(self, out: Location, *, model: str | None = None) -> pd.DataFrame:
+    def export(
+        self, out: Location, *, model: str | None = None, tested: bool = False
+    ) -> pd.DataFrame:
         """Writes ONNX files and an example. Gives each file's size, latency and test accuracy."""
         from faultsearch.serving.export import export  # imports onnx
 
         if not isinstance(folder := open_folder(out), LocalFolder):
             raise InputError("Export to a folder on this machine.")
         with messages():
-            return self._tables().with_level(
-                export(self._bundle_of(model), folder, self._test_set())
-            )
+            row, tables = self._row_of(model), self._tables()
+            scored = self.bundle(row, tested=True)
+            bundle = self.bundle(row) if tables.finals()[row][1].deployed and not tested else scored
+            return tables.with_level(export(bundle, scored, folder, self._test_set()))
 
-    def _bundle_of(self, model: str | None) -> Bundle:
+    def _row_of(self, model: str | None) -> int:
         names = [final.search.model for final, _ in self._tables().finals()]
         if not names:
             raise InputError(f"{self.folder} has no finished model yet. Resume the run.")
@@ -128,7 +151,7 @@ class Run:
             raise InputError(f"{self.folder} has no model '{model}'. {suggest(model, names)}")
         if not model and self.state != "finished":
             log.warning("The run has not finished, so this is only its best model so far.")
-        return self.bundle(names.index(model) if model else 0)
+        return names.index(model) if model else 0
 
     def _test_set(self) -> Iterator[Samples]:
         # A run that holds its own dataset may have been moved.

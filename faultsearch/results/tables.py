@@ -12,6 +12,7 @@ from faultsearch.data.dataset import Finding
 from faultsearch.errors import InputError
 from faultsearch.models import BASELINE
 from faultsearch.results.manifest import RunManifest
+from faultsearch.results.tradeoff import tradeoff_table
 from faultsearch.search.history import History
 from faultsearch.search.records import UNTUNED, Scored, SearchId, Trial
 from faultsearch.search.search import best_of
@@ -88,9 +89,22 @@ class Tables:
 
     def winners(self) -> pd.DataFrame:
         """The hyperparameters and the bundle behind each row of the comparison."""
-        rows = ((*final.search, final.number, scored.bundle) for final, scored in self.finals())
-        table = _frame(rows, trial="int64", bundle="str")
-        return table.assign(**_parameters([final for final, _ in self.finals()]))
+        leads = [(_lead(final, scored), scored) for final, scored in self.finals()]
+        rows = ((*lead.search, lead.number, s.bundle, s.deployed) for lead, s in leads)
+        table = _frame(rows, trial="int64", bundle="str", deployed_bundle="str")
+        return table.assign(**_parameters([lead for lead, _ in leads]))
+
+    def tradeoff(self) -> pd.DataFrame:
+        return tradeoff_table(self.finals())
+
+    def features(self) -> pd.DataFrame:
+        """What shuffling each feature costs a winner on validation rows, from the most down."""
+        rows = (
+            (*final.search, *pair)
+            for final, scored in self.finals()
+            for pair in sorted(scored.importance.items(), key=lambda pair: -pair[1])
+        )
+        return _frame(rows, feature="str", importance="float64")
 
     def metrics(self) -> pd.DataFrame:
         """Every test metric of every winner."""
@@ -159,7 +173,10 @@ class Tables:
         fits = (self.history.final(search) for search in self.history.planned)
         scored = [(fit, fit.outcome.scored) for fit in fits if fit and fit.outcome.scored]
         last = None if self.manifest.job["baseline_competes"] else (BASELINE, UNTUNED)
-        return sorted(scored, key=lambda s: (s[0].search[:2] == last, s[0].outcome.loss or 0.0))
+        return sorted(
+            scored,
+            key=lambda s: (s[1].is_over_limit, s[0].search[:2] == last, s[0].outcome.loss or 0.0),
+        )
 
     @property
     def _headlines(self) -> list[str]:
@@ -191,6 +208,8 @@ TABLES: dict[str, Callable[[Tables], pd.DataFrame]] = {
         Tables.confusion,
         Tables.predictions,
         Tables.costs,
+        Tables.tradeoff,
+        Tables.features,
         Tables.progress,
     )
 }
@@ -198,6 +217,13 @@ TABLES: dict[str, Callable[[Tables], pd.DataFrame]] = {
 
 def audit_table(findings: Sequence[Finding]) -> pd.DataFrame:
     return pd.DataFrame(map(dict, findings), columns=list(Finding.model_fields), dtype="str")
+
+
+def _lead(final: Trial, scored: Scored) -> Trial:
+    """Of a blend, the member with the largest share."""
+    if lead := max(scored.finalists[1:], key=lambda each: each.share, default=None):
+        return final.model_copy(update={"number": lead.number, "params": lead.params})
+    return final
 
 
 def _frame(rows: Iterable[tuple[Any, ...]], /, **columns: str) -> pd.DataFrame:

@@ -1,5 +1,7 @@
 """A pack is what one Tune trial carries: candidates of one search, handled as a whole."""
 
+import hashlib
+import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -29,6 +31,7 @@ class Pack:
     cutoffs: tuple[float, ...] = ()
     ends: float = math.inf  # the Unix time after which no epoch is begun
     crashes: int = 0
+    finalists: tuple[Candidate, ...] = ()  # what a final fit of `auto` may blend
 
     @property
     def work(self) -> float:
@@ -63,6 +66,12 @@ class PackSource(Protocol):
     @property
     def width(self) -> int:
         """The most packs that can still be running at once. Zero when all is done."""
+
+
+def candidate_seed(seed: int, params: Params) -> int:
+    """The same wherever, whenever and by whichever optimizer the candidate is proposed."""
+    digest = hashlib.sha256(json.dumps([seed, params], sort_keys=True).encode()).digest()
+    return int.from_bytes(digest[:4])
 
 
 def cut_packs(

@@ -10,9 +10,11 @@ from functools import partial
 from faultsearch import optimizers
 from faultsearch.data.splits import Split
 from faultsearch.models import BASELINE
+from faultsearch.models.auto import Auto
 from faultsearch.optimizers import Budget, Optimizer
 from faultsearch.optimizers.space import Params
 from faultsearch.search.clock import Clock
+from faultsearch.search.finalists import finalists_of
 from faultsearch.search.history import History
 from faultsearch.search.packs import Candidate, Pack
 from faultsearch.search.records import UNTUNED, Outcome, SearchId, Trial
@@ -33,7 +35,7 @@ class Plan:
         self.listeners: list[Callable[[Sequence[Trial]], None]] = []
         self.searches: dict[SearchId, Search] = {}
         self.finals: dict[SearchId, Trial] = {}
-        self._history, self.clock = history, clock
+        self._history, self._setups, self.clock = history, setups, clock
         self._running = self._most_running = 0
         self._won: set[SearchId] = set()
         self._final_queue: deque[Pack] = deque()
@@ -137,15 +139,26 @@ class Plan:
     def _queue_winner_if_done(self, search: Search) -> None:
         if not search.width and search.identity not in self._won and (best := search.best):
             self._won.add(search.identity)
-            self._queue_final(search.identity, best.number, best.generation, best.params)
+            setup = self._setups[search.identity.model]
+            finalists: tuple[Candidate, ...] = ()
+            if issubclass(setup.model, Auto):
+                finalists = finalists_of(search.trials.values(), setup.defaults)
+            self._queue_final(search.identity, best.number, best.generation, best.params, finalists)
 
-    def _queue_final(self, search: SearchId, number: int, generation: int, params: Params) -> None:
+    def _queue_final(
+        self,
+        search: SearchId,
+        number: int,
+        generation: int,
+        params: Params,
+        finalists: tuple[Candidate, ...] = (),
+    ) -> None:
         earlier = self._history.final_of(search, number)
         if earlier and earlier.outcome.status == "ok":
             self.finals[search] = earlier
             return
         candidate = Candidate(number, generation, params, math.inf)
-        self._final_queue.append(Pack(search, (candidate,), final=True))
+        self._final_queue.append(Pack(search, (candidate,), final=True, finalists=finalists))
         self._finals_open += 1
 
 
@@ -154,6 +167,7 @@ def _make_optimizer(
 ) -> Optimizer:
     first, *extensions = budgets
     optimizer = optimizers.build(spec.name, setup.space, population, first, seed, spec.settings)
+    optimizer.begin_with(setup.first)
     for budget in extensions:
         optimizer.extend(budget)
     return optimizer

@@ -8,7 +8,9 @@ from pydantic import BaseModel, Field
 from faultsearch.optimizers import Budget
 
 UNTUNED = "untuned"
-Status = Literal["ok", "pruned", "diverged", "out_of_memory", "timed_out", "crashed", "failed"]
+Status = Literal[
+    "ok", "pruned", "over_limit", "diverged", "out_of_memory", "timed_out", "crashed", "failed"
+]
 State = Literal["finished", "stopped", "failed"]
 
 
@@ -27,6 +29,19 @@ class Curve(BaseModel):
     validation: list[float] = []
 
 
+class Finalist(BaseModel):
+    """A model's validation scores and its cost. `share` is its weight in the winner."""
+
+    number: int | None = None
+    params: dict[str, Any] = {}
+    share: float = 1.0
+    loss: float
+    accuracy: float
+    macro_f1: float
+    size_bytes: int | None = None
+    latency_ms: float | None = None
+
+
 class Scored(BaseModel):
     """What a final fit leaves: files in the run's folder, and scores on the test set."""
 
@@ -36,6 +51,12 @@ class Scored(BaseModel):
     predict_seconds_per_row: float
     metrics: dict[str, float | None]
     confusion: list[list[int]]
+    # The same model after learning from the test rows too. No score is of this one.
+    deployed: str | None = None
+    # The winner itself, and then the candidates that it was blended from, if any.
+    finalists: list[Finalist] = []
+    importance: dict[str, float] = {}
+    is_over_limit: bool = False
 
 
 class Outcome(BaseModel):

@@ -1,7 +1,9 @@
 """A job's model as it is searched on one dataset: its input, its space and its cost."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +13,11 @@ from faultsearch.data.dataset import DatasetManifest
 from faultsearch.data.splits import Split
 from faultsearch.errors import InputError, suggest
 from faultsearch.models import BASELINE, Model, Shape, load_model
+from faultsearch.models.auto import Auto, Tailored
 from faultsearch.models.model import Input
 from faultsearch.optimizers.space import Choice, Dimension, Float, Int, Params, Space
 from faultsearch.search.packs import PACK_WORK
+from faultsearch.search.views import views_of
 from faultsearch.serving.preprocessing import input_shape
 from faultsearch.specs.job import Job, ModelSpec, Range, TrainingSpec, plain
 
@@ -30,6 +34,7 @@ class Form(NamedTuple):
     input: Input
     scaling: str
     steps: int
+    paired: int = 0
 
 
 @dataclass(frozen=True)
@@ -42,12 +47,14 @@ class Setup:
     shape: Shape
     space: dict[str, Dimension]
     values: Params
+    first: Sequence[Params] = ()
+    defaults: int = 0
 
     @property
     def untuned(self) -> Params:
         """The model's own values, and the middle of the space where it has none."""
         middle = Space(self.space).decode(np.full(len(self.space), 0.5))
-        return plain(middle | self.values)
+        return plain(self.first[0] if self.first else middle | self.values)
 
     def work(self, params: Params, split: Split, training: TrainingSpec) -> float:
         """Estimated core-seconds to evaluate a candidate, or infinity if the model does not say."""
@@ -90,11 +97,19 @@ def _set_up(spec: ModelSpec, job: Job, dataset: DatasetManifest, columns: Column
         raise InputError(f"'{spec.name}' is to read signals, and {dataset.name} is a table.")
     if not getattr(model, "space", None):
         raise InputError(f"The model '{spec.name}' needs a 'space' with at least one parameter.")
+    shape = input_shape(kind, model.reads_waveform, dataset, columns)
+    own, paired = Tailored(dict(model.space), {}, [], 0), 0
+    if issubclass(model, Auto):
+        views, paired = views_of(dataset, columns)
+        own, shape = (
+            model.tailored(views),
+            shape._replace(steps=shape.steps + paired * (paired - 1)),
+        )
     space = {
         name: replace(each, values=plain(each.values)) if isinstance(each, Choice) else each
-        for name, each in model.space.items()
+        for name, each in own.space.items()
     }
-    known = {**model.untuned, **model.space}
+    known = {**model.untuned, **own.space}
     for name in (spec.space | spec.untuned).keys() - known.keys():
         raise InputError(f"'{spec.name}' has no parameter '{name}'. {suggest(name, known)}")
     for name, given in spec.space.items():
@@ -107,11 +122,28 @@ def _set_up(spec: ModelSpec, job: Job, dataset: DatasetManifest, columns: Column
             space[name] = replace(space[name], when=getattr(known[name], "when", {}))
         except InputError as error:
             raise InputError(f"The parameter '{name}' of '{spec.name}': {error}") from None
-    Space(space)  # refuses a condition that can no longer be met
-    shape = input_shape(kind, model.reads_waveform, dataset, columns)
+    space = _reachable(space)
+    allowed = [each in Space(space) for each in own.first]
+    first, defaults = list(compress(own.first, allowed)), sum(allowed[: own.defaults])
     # Compressing the peaks of a waveform would add lines to its spectrum.
-    form = Form(kind, "standard" if shape.rate else job.training.scaling, shape.steps)
-    return Setup(spec.class_name, model, form, shape, space, model.untuned | spec.untuned)
+    form = Form(kind, "standard" if shape.rate else job.training.scaling, shape.steps, paired)
+    values = model.untuned | own.values | spec.untuned
+    return Setup(spec.class_name, model, form, shape, space, values, first, defaults)
+
+
+def _reachable(space: dict[str, Dimension]) -> dict[str, Dimension]:
+    """Without the conditions, and the parameters, that a narrower space has ruled out."""
+    kept: dict[str, Dimension] = {}
+    for name, dimension in space.items():
+        when = {
+            parent: [
+                v for v in values if parent in kept and v in (kept[parent].every_value() or ())
+            ]
+            for parent, values in dimension.when.items()
+        }
+        if all(when.values()):
+            kept[name] = replace(dimension, when=when)
+    return kept
 
 
 def _choice(given: list[Any], usual: object) -> Dimension:

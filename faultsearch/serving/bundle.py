@@ -28,6 +28,7 @@ class BundleManifest(Manifest):
     input: Input
     shape: Shape
     scaling: str
+    paired: int = 0
     members: int
     classes: list[str]
     healthy: str | None
@@ -54,9 +55,25 @@ class Bundle:
 
     manifest: BundleManifest
     members: list[Member]
+    # From the first member's input to scores that are above 1 for an unfamiliar row.
+    novelty: Traced | None = None
 
     def probabilities(self, rows: ArrayLike) -> Array:
         """For a DataFrame or an array of features, or signals as (rows, channels, samples)."""
+        x, facts = self._encoded(rows), self.manifest
+        votes = [m.model.probabilities(m.scaler.apply(x, facts.shape.steps)) for m in self.members]
+        odds = np.mean(votes, axis=0) * facts.tilt
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def outputs(self, rows: ArrayLike) -> list[Array]:
+        """As the exported graph gives them: the probabilities and, if known, `unfamiliar`."""
+        found = [self.probabilities(rows)]
+        if self.novelty:
+            scores = self.novelty.probabilities(self.members[0].scaler.apply(self._encoded(rows)))
+            found.append(scores.max(axis=1) > 1)
+        return found
+
+    def _encoded(self, rows: ArrayLike) -> Array:
         facts = self.manifest
         expected: tuple[int, ...] = (facts.columns.width,)
         if facts.input == "signal" and facts.windows:
@@ -68,9 +85,7 @@ class Bundle:
         x = np.asarray(rows, np.float64 if facts.input == "features" else np.float32)
         if x.shape[1:] != expected:
             raise InputError(f"The model takes rows of the shape {expected}, not {x.shape[1:]}.")
-        votes = [m.model.probabilities(m.scaler.apply(x, facts.shape.steps)) for m in self.members]
-        odds = np.mean(votes, axis=0) * facts.tilt
-        return odds / odds.sum(axis=1, keepdims=True)
+        return x
 
     def to_bytes(self) -> bytes:
         arrays = {"manifest": np.frombuffer(self.manifest.to_bytes(), np.uint8)}
@@ -79,6 +94,8 @@ class Bundle:
             arrays |= {f"{number}/model/{name}": value for name, value in weights.items()}
             if isinstance(model, Traced):
                 arrays[f"{number}/graph"] = np.frombuffer(model.to_onnx(), np.uint8)
+        if self.novelty:
+            arrays["novelty"] = np.frombuffer(self.novelty.to_onnx(), np.uint8)
         return safetensors.numpy.save({name: np.array(a, order="C") for name, a in arrays.items()})
 
     @classmethod
@@ -93,11 +110,12 @@ class Bundle:
             return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
 
         def member(number: int) -> Member:
-            scaler = Scaler(manifest.scaling, **under(f"{number}/scaler/"))
+            scaler = Scaler(manifest.scaling, paired=manifest.paired, **under(f"{number}/scaler/"))
             weights = under(f"{number}/model/")
             if (graph := arrays.get(f"{number}/graph")) is not None:
                 return Member(scaler, Traced(graph.tobytes()), weights)
             model = load_model(manifest.model)(manifest.params, manifest.shape)
             return Member(scaler, model.with_weights(weights), weights)
 
-        return cls(manifest, [member(number) for number in range(manifest.members)])
+        novelty = Traced(arrays["novelty"].tobytes()) if "novelty" in arrays else None
+        return cls(manifest, [member(number) for number in range(manifest.members)], novelty)

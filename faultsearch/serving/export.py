@@ -3,7 +3,6 @@
 import io
 import logging
 import tempfile
-import timeit
 import zipfile
 from collections.abc import Iterable
 from importlib.metadata import version
@@ -15,6 +14,7 @@ import pandas as pd
 
 from faultsearch.errors import InputError, listing
 from faultsearch.serving.bundle import Bundle
+from faultsearch.serving.costs import cost_of_graph
 from faultsearch.serving.onnx_graph import whole_graph
 from faultsearch.serving.onnx_inputs import onnx_inputs
 from faultsearch.serving.runtime import open_session, run_session
@@ -23,6 +23,8 @@ from faultsearch.storage import LocalFolder
 
 PACKAGE = Path(__file__).parent.parent
 MANIFEST_FILE, INT8_FILE = "model.json", "model.int8.onnx"
+# Only a model that is mostly products of weights gains by whole numbers.
+PRODUCTS, LOOKUPS = {"Gemm", "MatMul", "Conv"}, {"TopK", "TreeEnsembleRegressor"}
 NOT_FOR_SERVING = {"driver", "remote", "results", "search", "training", "tune", "api.py", "cli"}
 LIBRARIES = (
     *("charset-normalizer", "filelock", "numpy", "onnxruntime", "pandas", "platformdirs"),
@@ -31,13 +33,14 @@ LIBRARIES = (
 )
 
 
-def export(bundle: Bundle, folder: LocalFolder, test: Iterable[Samples]) -> pd.DataFrame:
-    """A row for each ONNX file: its size, its time for one row, and its accuracy on `test`."""
-    members = [each.model.to_onnx() for each in bundle.members]
-    graphs = {"model.onnx": whole_graph(bundle, members)}
-    operators = {node.op_type for node in onnx.load_from_string(members[0]).graph.node}
-    if operators & {"Gemm", "MatMul", "Conv"} and "TopK" not in operators:
-        graphs[INT8_FILE] = whole_graph(bundle, [_in_int8(each) for each in members])
+def export(
+    bundle: Bundle, tested: Bundle, folder: LocalFolder, test: Iterable[Samples]
+) -> pd.DataFrame:
+    """A row for each ONNX file: its size, its time for one row, and its accuracy on `test`.
+
+    If `bundle` has learned from those rows, the accuracy is that of the same file of `tested`.
+    """
+    graphs = _graphs(bundle)
     files = graphs | {
         MANIFEST_FILE: bundle.manifest.to_bytes(),
         "example.py": (PACKAGE / "bundled/example.py").read_bytes(),
@@ -47,11 +50,21 @@ def export(bundle: Bundle, folder: LocalFolder, test: Iterable[Samples]) -> pd.D
     is_an_export = b'"kind": "model"' in (folder.read(MANIFEST_FILE) or b"")
     if not is_an_export and (taken := sorted({*files, INT8_FILE} & set(folder.names()))):
         raise InputError(f"{folder} already has {listing(taken)}. Give another --out.")
-    table = _measure(bundle, graphs, test)
+    table = pd.DataFrame(map(cost_of_graph, graphs.values()), pd.Index(graphs, name="file"))
+    table = table.join(_measure(tested, graphs if tested is bundle else _graphs(tested), test))
     (folder.path / INT8_FILE).unlink(missing_ok=True)  # it would be an earlier model's
     for name, content in files.items():
         folder.write(name, content)
-    return table
+    return table.reset_index()
+
+
+def _graphs(bundle: Bundle) -> dict[str, bytes]:
+    members = [each.model.to_onnx() for each in bundle.members]
+    graphs = {"model.onnx": whole_graph(bundle, members)}
+    operators = {node.op_type for node in onnx.load_from_string(members[0]).graph.node}
+    if operators & PRODUCTS and not operators & LOOKUPS:
+        graphs[INT8_FILE] = whole_graph(bundle, [_in_int8(each) for each in members])
+    return graphs
 
 
 def _in_int8(model: bytes) -> bytes:
@@ -92,13 +105,4 @@ def _measure(bundle: Bundle, graphs: dict[str, bytes], test: Iterable[Samples]) 
             found = run_session(session, inputs)
             hits[name] += np.sum(np.array(facts.classes)[found.argmax(axis=1)] == samples.labels)
             gaps[name] = max(gaps[name], np.abs(found - expected).max())
-    one_row = {name: values[:1] for name, values in inputs.items()}
-
-    def milliseconds(name: str) -> float:
-        times = timeit.repeat(lambda: sessions[name].run(None, one_row), number=1, repeat=51)
-        return 1000 * float(np.median(times))
-
-    return pd.DataFrame(
-        [(n, len(graphs[n]), milliseconds(n), hits[n] / count, gaps[n]) for n in graphs],
-        columns=["file", "size_bytes", "latency_ms", "accuracy", "largest_difference"],
-    )
+    return pd.DataFrame({"accuracy": pd.Series(hits) / count, "largest_difference": gaps})

@@ -6,16 +6,19 @@ import numpy as np
 
 from faultsearch.models.onnx_builder import Graph
 from faultsearch.serving.bundle import Bundle, BundleManifest
+from faultsearch.serving.pairs import pairs_of
 from faultsearch.serving.preprocessing import Scaler
 
 
 def whole_graph(bundle: Bundle, members: Sequence[bytes]) -> bytes:
     facts, graph = bundle.manifest, Graph()
     values = _values(graph, facts)
-    votes = [
-        graph.inline(model, _scaled(graph, values, member.scaler, facts))
-        for member, model in zip(bundle.members, members, strict=True)
-    ]
+    scaled = [_scaled(graph, values, member.scaler, facts) for member in bundle.members]
+    votes = [graph.inline(model, x) for model, x in zip(members, scaled, strict=True)]
+    if bundle.novelty:
+        scores = graph.inline(bundle.novelty.to_onnx(), scaled[0])
+        most = graph.op("ReduceMax", scores, axes=[1], keepdims=0)
+        graph.output(graph.op("Greater", most, np.float32(1)), "unfamiliar", bool)
     odds = graph.op("Mul", graph.op("Sum", *votes), np.array(facts.tilt, np.float32))
     return graph.to_bytes(
         graph.shares(odds), len(facts.classes), faultsearch=facts.model_dump_json()
@@ -54,6 +57,9 @@ def _values(graph: Graph, facts: BundleManifest) -> str:
 def _scaled(graph: Graph, x: str, scaler: Scaler, facts: BundleManifest) -> str:
     """`Scaler.apply`, in double precision too, since a forest's answer jumps at a threshold."""
     op = graph.op
+    if scaler.paired:
+        a, b = (op("Gather", x, places, axis=1) for places in pairs_of(scaler.paired))
+        x = op("Concat", x, op("Sub", a, b), op("Mul", a, b), axis=1)
     x = op("Where", op("IsNaN", x), scaler.typical.astype(float), x)
     x = op("Div", op("Sub", x, scaler.centre.astype(float)), scaler.spread.astype(float))
     if scaler.method == "robust":  # ONNX Runtime has asinh in single precision only

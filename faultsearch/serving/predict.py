@@ -1,6 +1,6 @@
 """A model's answers for new data, a part at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -22,21 +22,21 @@ def answers(classes: list[str], probabilities: Array) -> pd.DataFrame:
 
 def predict(
     manifest: BundleManifest,
-    probabilities: Callable[[Rows], Array],
+    outputs: Callable[[Rows], Sequence[Array]],
     data: Data,
     options: DataOptions,
     per: str = "recording",
 ) -> Iterator[pd.DataFrame]:
-    """A recording's probabilities are the mean of its windows'."""
+    """A recording's probabilities are the mean of its windows'. It is unfamiliar if most are."""
     if per not in PER:
         raise InputError(f"--per is 'recording' or 'window', not '{per}'.")
     for samples in read_samples(manifest, data, options):
-        found = probabilities(model_input(manifest, samples.values))
+        found = outputs(model_input(manifest, samples.values))
         if samples.file and per == "recording":
-            found = np.mean(found, axis=0, keepdims=True)
-        table = answers(manifest.classes, found)
+            found = [np.mean(each, axis=0, keepdims=True) for each in found]
+        table = answers(manifest.classes, found[0])
         if samples.file:
             table.insert(0, "file", samples.file)
             if per == "window":
                 table["start_seconds"] = samples.starts
-        yield table
+        yield table.assign(unfamiliar=found[1] > 0.5) if found[1:] else table

@@ -9,6 +9,7 @@ import numpy as np
 from faultsearch.data.columns import Columns
 from faultsearch.data.dataset import DatasetManifest
 from faultsearch.models.model import Array, Input, Shape
+from faultsearch.serving.pairs import with_pairs
 
 SIGNAL_STEPS = 32
 
@@ -36,10 +37,11 @@ class Scaler:
     centre: Array
     spread: Array
     typical: Array
+    paired: int = 0  # how many of the first columns are also taken in pairs
 
     @classmethod
-    def fit(cls, method: str, x: Array) -> "Scaler":
-        values = x if x.ndim == 2 else x.swapaxes(1, 2).reshape(-1, x.shape[1])
+    def fit(cls, method: str, x: Array, paired: int = 0) -> "Scaler":
+        values = with_pairs(x, paired) if x.ndim == 2 else x.swapaxes(1, 2).reshape(-1, x.shape[1])
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # an empty column
             low, lower, median, upper, high = np.nanquantile(
                 values, [0, 0.25, 0.5, 0.75, 1], axis=0
@@ -51,12 +53,16 @@ class Scaler:
             "minmax": (low, high - low),
         }[method]
         return cls(
-            method, np.nan_to_num(centre), np.where(high > low, spread, 1.0), np.nan_to_num(median)
+            method,
+            np.nan_to_num(centre),
+            np.where(high > low, spread, 1.0),
+            np.nan_to_num(median),
+            paired,
         )
 
     def apply(self, x: Array, steps: int = SIGNAL_STEPS) -> Array:
         """The model's input, as (rows, steps, channels). A missing value becomes the median."""
-        values = x if x.ndim == 2 else x.swapaxes(1, 2)
+        values = with_pairs(x, self.paired) if x.ndim == 2 else x.swapaxes(1, 2)
         values = np.where(np.isnan(values), self.typical.astype(x.dtype), values)
         values = (values - self.centre.astype(x.dtype)) / self.spread.astype(x.dtype)
         values = (np.arcsinh(values) if self.method == "robust" else values).astype(np.float32)

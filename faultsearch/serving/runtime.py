@@ -1,5 +1,6 @@
 """Runs an ONNX graph."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -30,10 +31,14 @@ def run_session(session: "InferenceSession", inputs: dict[str, Array]) -> Array:
 
 
 class Traced:
-    """A network as its graph. Importing torch would take longer than all the rest of `predict`."""
+    """A model as its graph. Importing torch would take longer than all the rest of `predict`."""
 
     def __init__(self, graph: bytes) -> None:
-        self._graph, self._session = graph, open_session(graph)
+        self._graph = graph
+
+    @cached_property
+    def _session(self) -> "InferenceSession":
+        return open_session(self._graph)
 
     def probabilities(self, x: Array) -> Array:
         return run_session(self._session, {"x": x})

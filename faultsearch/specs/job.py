@@ -11,9 +11,15 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
 
 from faultsearch.errors import InputError
+from faultsearch.models import AUTO
 from faultsearch.models.model import Input
 from faultsearch.optimizers import DEFAULT_OPTIMIZER, load_algorithm
-from faultsearch.optimizers.budget import LARGEST_POPULATION, Budget, settle_sizes
+from faultsearch.optimizers.budget import (
+    DEFAULT_POPULATION,
+    LARGEST_POPULATION,
+    Budget,
+    settle_sizes,
+)
 from faultsearch.specs.files import NAME_PATTERN, YAML_SUFFIXES, Spec, dotted, override
 from faultsearch.specs.recipe import Recipe, load_recipe
 from faultsearch.validation import validate
@@ -21,6 +27,7 @@ from faultsearch.validation import validate
 # Set by a cluster that has GPUs to give, even while it has no node that shows one.
 GPUS_VARIABLE = "FAULTSEARCH_GPUS_PER_TRIAL"
 MOST_TRIALS = 1_000_000
+AUTO_GENERATIONS = 3
 SECONDS_PER_UNIT = {"s": 1, "m": 60, "h": 3600}
 
 
@@ -99,14 +106,41 @@ class TrainingSpec(Spec):
     threads: int = Field(1, ge=1, le=1024)
 
 
+class Limits(Spec):
+    """On the exported ONNX file, and on its time for one row."""
+
+    size_kb: float | None = Field(None, gt=0)
+    latency_ms: float | None = Field(None, gt=0)
+
+    def __bool__(self) -> bool:
+        return bool(self.size_kb or self.latency_ms)
+
+    def excess(self, size_bytes: int, latency_ms: float) -> str:
+        """Empty for a model that is within them."""
+        found = {"size_kb": size_bytes / 1000, "latency_ms": latency_ms}
+        return " ".join(
+            f"Its {name} of {value:.3g} is over the limit of {limit:g}."
+            for name, value in found.items()
+            if value > (limit := getattr(self, name) or math.inf)
+        )
+
+
+def _has_auto(models: Sequence[ModelSpec]) -> bool:
+    return any(model.class_name == AUTO for model in models)
+
+
 class Job(Spec):
     name: str = Field(pattern=NAME_PATTERN)
     dataset: str
     recipe: dict[str, Any] = {}
-    models: list[ModelSpec] = Field([ModelSpec(name="mlp")], min_length=1)
+    models: list[ModelSpec] = Field([ModelSpec(name=AUTO)], min_length=1)
     optimizers: list[OptimizerSpec] = Field([OptimizerSpec(name=DEFAULT_OPTIMIZER)], min_length=1)
     untuned: bool = False
-    baseline_competes: bool = True
+    # `auto` has weighed a forest already, and with more care than one validation loss does.
+    baseline_competes: bool = Field(
+        default_factory=lambda job: not _has_auto(job.get("models", ()))
+    )
+    limits: Limits = Limits()
     metric: Metric = "log_loss"
     healthy: str | None = None
     time: Duration | None = None
@@ -163,7 +197,13 @@ class Job(Spec):
         algorithms = [load_algorithm(each.name, each.settings) for each in self.optimizers]
         fewest = max(algorithm.fewest_generations for algorithm in algorithms)
         trials = self.trials or (math.inf if self.time and not self.generations else None)
+        if not (trials or self.generations) and _has_auto(self.models) and len(self.models) == 1:
+            trials = AUTO_GENERATIONS * (self.population or DEFAULT_POPULATION)
         return settle_sizes(self.population, trials, self.generations, fewest)
+
+    @property
+    def has_auto(self) -> bool:
+        return _has_auto(self.models)
 
     @property
     def stops_early(self) -> bool:

@@ -4,6 +4,8 @@ Networks learn as if all classes were equally common, and so cry wolf where faul
 **tilt** goes part of the way back to the classes' real shares, as far as validation says is best.
 """
 
+from typing import Any
+
 import numpy as np
 
 from faultsearch.models.model import Array
@@ -27,6 +29,18 @@ def best_tilt(metric: Metric, even: Array, y: Array, class_weights: Array) -> Ar
     name = "macro_f1" if metric in ("log_loss", "auroc") else metric
     tilts = (class_weights**-lean for lean in LEANS)
     return max(tilts, key=lambda tilt: decision_metrics(confusion_matrix(y, even * tilt))[name])
+
+
+def decided(
+    metric: Metric, even: Array, y: Array, class_weights: Array, model_is_even: bool
+) -> tuple[list[float], dict[str, Any]]:
+    """The tilt for a model's own probabilities, and its accuracy and macro F1 with that."""
+    tilt = best_tilt(metric, even, y, class_weights)
+    if not model_is_even and not is_imbalanced(class_weights):
+        tilt = 1 / class_weights
+    scores = decision_metrics(confusion_matrix(y, even * tilt))
+    tilt = tilt * (1 if model_is_even else class_weights)
+    return (tilt / tilt.max()).round(12).tolist(), {k: scores[k] for k in ("accuracy", "macro_f1")}
 
 
 def fitness(metric: Metric, even: Array, y: Array, class_weights: Array) -> float:

@@ -23,7 +23,7 @@ class FoldData:
 
     @classmethod
     def load(cls, x: Array, y: Array, fold: Fold, form: Form, device: str) -> "FoldData":
-        scaler = Scaler.fit(form.scaling, x[fold.train])
+        scaler = Scaler.fit(form.scaling, x[fold.train], form.paired)
         counts = np.bincount(y[fold.train])
         arrays = (
             scaler.apply(x[fold.train], form.steps),

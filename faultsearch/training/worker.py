@@ -1,7 +1,5 @@
 """A warm worker: loads a run's data once, and evaluates any candidate of its job."""
 
-import hashlib
-import json
 import logging
 import os
 import socket
@@ -16,31 +14,29 @@ from faultsearch.data.dataset import Dataset
 from faultsearch.data.splits import SPLIT, Split
 from faultsearch.errors import FaultsearchError, InputError
 from faultsearch.manifests import MANIFEST, read_manifest
-from faultsearch.models import Model, load_model
+from faultsearch.models import load_model
+from faultsearch.models.auto import Auto
 from faultsearch.models.network import FittedNetwork, Network
 from faultsearch.optimizers.space import Params
 from faultsearch.results.manifest import RunManifest
-from faultsearch.search.packs import Pack
+from faultsearch.search.packs import Pack, candidate_seed
 from faultsearch.search.records import Outcome, Scored, SearchId, Status
 from faultsearch.search.setups import Form, Setup, set_up_models
-from faultsearch.serving.bundle import Bundle, BundleManifest
+from faultsearch.serving.bundle import Bundle, BundleManifest, Member
+from faultsearch.serving.costs import cost_of
 from faultsearch.specs.job import Job
 from faultsearch.storage import Folder, open_folder
+from faultsearch.training.auto_fit import AutoFitter
 from faultsearch.training.estimators import fit_estimators
 from faultsearch.training.folds import FoldData
 from faultsearch.training.graphs import release_memory
 from faultsearch.training.loop import Schedule, train
 from faultsearch.training.process import seed_everything, set_up_process, training_numerics
-from faultsearch.training.scoring import member_of, score_and_save, tilt_of
+from faultsearch.training.scoring import score_and_save
+from faultsearch.training.winner import Winner, winner_of
 
 log = logging.getLogger(__name__)
 LONGEST_ERROR = 500
-
-
-def candidate_seed(seed: int, params: Params) -> int:
-    """The same wherever, whenever and by whichever optimizer the candidate is proposed."""
-    digest = hashlib.sha256(json.dumps([seed, params], sort_keys=True).encode()).digest()
-    return int.from_bytes(digest[:4])
 
 
 def start_worker(job: Job, run_url: str, granted_gpu: bool) -> "Worker":
@@ -84,6 +80,7 @@ class Worker:
         self._labels = dataset.labels()
         self.folds: dict[Form, list[FoldData]] = {}
         self._test_inputs = {}
+        self._fitters: dict[str, AutoFitter] = {}
         for form in {setup.form for setup in self.setups.values()}:
             x = dataset.inputs(form.input, columns)
             self._test_inputs[form] = x[split.test]
@@ -125,47 +122,79 @@ class Worker:
 
     def _train(self, pack: Pack, group: list[Params]) -> list[Outcome]:
         setup = self.setups[pack.search.model]
+        is_looped = issubclass(setup.model, Network) and not issubclass(setup.model, FittedNetwork)
+        if not is_looped and time.time() > pack.ends and not pack.final:
+            return [Outcome(status="timed_out")]
+        if issubclass(setup.model, Auto):
+            return [self._train_auto(pack, group[0])]
         folds = self.folds[setup.form]
         seeds = [candidate_seed(pack.search.seed, searched) for searched in group]
         models: list[list[Any]] = []
         for searched, seed in zip(group, seeds, strict=True):
             seed_everything(seed, self.device)
             models.append([setup.model(setup.values | searched, setup.shape) for _ in folds])
-        if issubclass(setup.model, Network) and not issubclass(setup.model, FittedNetwork):
+        if is_looped:
             schedule = Schedule.of(self.job, pack)
             stacked = setup.model.stack and not pack.final
             # A stack shares its batches, so their order cannot be any one member's.
             order_seed = pack.search.seed if stacked else seeds[0]
             outcomes = train(models, folds, schedule, order_seed, seeds if stacked else None)
-        elif time.time() > pack.ends and not pack.final:
-            outcomes = [Outcome(status="timed_out")]
         else:
             outcomes = [fit_estimators(models[0], folds, pack, seeds[0], self.job.metric)]
-        if pack.final and outcomes[0].status == "ok":
-            outcomes[0].scored = self._score(pack.search, setup, models[0])
+        if pack.final and (loss := outcomes[0].loss) is not None:
+            winner = winner_of(models[0], folds, loss, self._manifest(setup), self.job)
+            outcomes[0].scored = self._score(pack.search, winner)
+        elif limits := self.job.limits:
+            for outcome, own in zip(outcomes, models, strict=True):
+                members = [Member(f.scaler, m, {}) for f, m in zip(folds, own, strict=True)]
+                if outcome.loss is not None and (
+                    excess := limits.excess(*cost_of(Bundle(self._manifest(setup), members)))
+                ):
+                    outcome.status, outcome.loss, outcome.error = "over_limit", None, excess
         return outcomes
 
-    def _score(self, search: SearchId, setup: Setup, models: list[Model]) -> Scored:
-        dataset, test, folds = self.dataset.manifest, self.split.test, self.folds[setup.form]
-        manifest = BundleManifest(
+    def _train_auto(self, pack: Pack, params: Params) -> Outcome:
+        if (fitter := self._fitters.get(name := pack.search.model)) is None:
+            setup, groups = self.setups[name], self.dataset.groups()
+            held = [groups[fold.validation] for fold in self.split.folds]
+            fitter = self._fitters[name] = AutoFitter(
+                self.job, setup, self.folds[setup.form], held, self._manifest(setup)
+            )
+        if not pack.final:
+            return fitter.judge(params, pack.search.seed)
+        # A test set that the user has given is never learned from.
+        deploys = not self.dataset.index()["is_test"].any()
+        x = self.dataset.inputs("features", self._columns)
+        winner = fitter.finish(pack, x, self._labels, self.split.seen, deploys)
+        if isinstance(winner, str):
+            return Outcome(status="over_limit", error=winner)
+        scored = self._score(pack.search, winner)
+        return Outcome(status="ok", loss=scored.finalists[0].loss, scored=scored)
+
+    def _manifest(self, setup: Setup) -> BundleManifest:
+        """All but what only a fitted model can say."""
+        dataset = self.dataset.manifest
+        return BundleManifest(
             model=setup.name,
-            params=models[0].params,
+            params={},
             input=setup.form.input,
             shape=setup.shape,
             scaling=setup.form.scaling,
-            members=len(models),
+            paired=setup.form.paired,
+            members=len(self.split.folds),
             classes=dataset.classes,
             healthy=self.job.healthy,
-            tilt=tilt_of(models, folds, self.job.metric),
+            tilt=[1.0] * len(dataset.classes),
             columns=self._columns,
             windows=dataset.windows,
             reading=dataset.reading,
         )
-        bundle = Bundle(manifest, list(map(member_of, models, folds)))
-        about = self.dataset.index().iloc[test][["recording", "position", "label"]]
+
+    def _score(self, search: SearchId, winner: Winner) -> Scored:
+        about = self.dataset.index().iloc[self.split.test][["recording", "position", "label"]]
         about = about.astype({"position": "Int64"}).reset_index(names="row")
-        x, y = self._test_inputs[setup.form], self._labels[test]
-        return score_and_save(bundle, search, about, x, y, self.run)
+        x, y = self._test_inputs[self.setups[search.model].form], self._labels[self.split.test]
+        return score_and_save(winner, search, about, x, y, self.run)
 
 
 def _status_of(error: Exception) -> Status:

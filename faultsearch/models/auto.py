@@ -1,0 +1,133 @@
+"""One space over the whole pipeline: the features, their window, the model and its settings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import ClassVar, NamedTuple, Self, cast
+
+import numpy as np
+
+from faultsearch.models import load_model
+from faultsearch.models.model import Array, Estimator, Shape, Weights
+from faultsearch.models.onnx_builder import Graph
+from faultsearch.optimizers.space import Choice, Dimension, Float, Int, Params
+
+FORESTS, NETWORK = ["extra-trees", "forest"], "lbfgs-mlp"
+# What each family is given besides the candidate's own parameters.
+FAMILIES: dict[str, Params] = {
+    "extra-trees": {},
+    "boosting": {},
+    NETWORK: {"iterations": 250},
+    "linear": {},
+    "forest": {},
+}
+MOST_OTHER_VIEWS = 5
+# Beyond this a tree's leaves take more rows, so that a model's size stops growing with the data.
+MOST_LEAVES = 5000
+# A network's rows times its iterations, for the same reason.
+MOST_ROW_PASSES, FEWEST_ITERATIONS = 10_000_000, 60
+
+
+def _of(families: Sequence[str], dimension: Dimension) -> Dimension:
+    return replace(dimension, when={"family": list(families)})
+
+
+def _trees(family: str, features_per_split: float, leaf_rows: int = 1) -> Params:
+    return {"family": family, "features_per_split": features_per_split, "leaf_rows": leaf_rows}
+
+
+def _boosting(rounds: int, leaves: int, step: float) -> Params:
+    return _trees("boosting", 0.5, 8) | {"rounds": rounds, "leaves": leaves, "step": step}
+
+
+def _network(layers: int, units: int, activation: str, penalty: float) -> Params:
+    settings = {"layers": layers, "units": units, "activation": activation, "penalty": penalty}
+    return {"family": NETWORK} | settings
+
+
+def _linear(penalty: float) -> Params:
+    return {"family": "linear", "penalty": penalty}
+
+
+class Tailored(NamedTuple):
+    """A search begins with `first`. The mean of the first `defaults` of those is what it ends on,
+    unless validation speaks clearly for something else."""
+
+    space: dict[str, Dimension]
+    values: Params
+    first: list[Params]
+    defaults: int
+
+
+class Auto(Estimator):
+    """A candidate is one family's model on some of the columns, fitted without class weights."""
+
+    space: ClassVar = {
+        "family": Choice(list(FAMILIES)),
+        "features_per_split": _of([*FORESTS, "boosting"], Float(0.1, 1.0)),
+        "leaf_rows": _of([*FORESTS, "boosting"], Int(1, 32, log=True)),
+        "rounds": _of(["boosting"], Int(30, 300, log=True)),
+        "leaves": _of(["boosting"], Int(4, 48, log=True)),
+        "step": _of(["boosting"], Float(0.02, 0.3, log=True)),
+        "layers": _of([NETWORK], Int(1, 2)),
+        "units": _of([NETWORK], Int(8, 96, log=True)),
+        "activation": _of([NETWORK], Choice(["tanh", "relu"])),
+        "penalty": _of([NETWORK, "linear"], Float(0.01, 300.0, log=True)),
+    }
+    untuned: ClassVar = _trees("extra-trees", 0.3)
+    inputs = ("features",)
+    uses_class_weights = False
+
+    @classmethod
+    def tailored(cls, views: Mapping[str, list[int]]) -> Tailored:
+        """`views` are the sets of columns to choose among. The first is the default."""
+        defaults = [cls.untuned, _network(2, 32, "tanh", 1.0), _boosting(100, 15, 0.08)]
+        others = [
+            *(_linear(1.0), _trees("extra-trees", 0.8), _network(1, 32, "relu", 0.3)),
+            *(_boosting(200, 6, 0.1), _network(2, 48, "relu", 1.0), _trees("forest", 0.3, 2)),
+        ]
+        usual, *rest = views
+        first = [each | {"features": usual} for each in defaults + others]
+        elsewhere = (each | {"features": view} for each in defaults[::-1] for view in rest)
+        first[len(defaults) + 1 : len(defaults) + 1] = islice(elsewhere, MOST_OTHER_VIEWS)
+        space = {"features": Choice(list(views)), **cls.space}
+        return Tailored(space, {"views": dict(views)}, first, len(defaults))
+
+    def __init__(self, params: Params, shape: Shape) -> None:
+        super().__init__(params, shape)
+        self.columns = np.array(
+            params.get("views", {}).get(params.get("features"), range(shape.steps))
+        )
+
+    def fit(self, x: Array, y: Array, class_weights: Array, seed: int) -> None:
+        self._model = self._build(len(y))
+        self._model.fit(self._view(x), y, np.ones_like(class_weights), seed)
+
+    def probabilities(self, x: Array) -> Array:
+        return self._model.probabilities(self._view(x))
+
+    def weights(self) -> Weights:
+        return self._model.weights()
+
+    def with_weights(self, weights: Weights) -> Self:
+        self._model = self._build(1).with_weights(weights)
+        return self
+
+    def to_onnx(self) -> bytes:
+        graph = Graph()
+        view = graph.op("Gather", graph.model_input(), self.columns, axis=1)
+        return graph.to_bytes(graph.inline(self._model.to_onnx(), view), self.shape.classes)
+
+    def _view(self, x: Array) -> Array:
+        return x if len(self.columns) == x.shape[1] else x.take(self.columns, axis=1)
+
+    def _build(self, rows: int) -> Estimator:
+        family = load_model(name := self.params["family"])
+        params = family.untuned | FAMILIES[name] | self.params
+        if name in FORESTS:
+            params["leaf_rows"] = max(params["leaf_rows"], rows // MOST_LEAVES)
+        if name == NETWORK:
+            params |= dict.fromkeys(["units_1", "units_2"], params["units"])
+            passes = max(FEWEST_ITERATIONS, MOST_ROW_PASSES // rows)
+            params["iterations"] = min(params["iterations"], passes)
+        return cast(Estimator, family(params, self.shape._replace(steps=len(self.columns))))

@@ -1,0 +1,94 @@
+"""What the validation rows say: how sure a model may be, and which models to average."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from faultsearch.models.blend import tempered
+from faultsearch.models.model import Array
+from faultsearch.specs.job import Metric
+from faultsearch.training.fitness import decided, fitness
+
+TEMPERATURES = (0.2, 10.0)
+MOST_VOTES = 6
+# A blend must beat the default by 1 + this / groups standard errors: the best of many candidates
+# looks better than it is, and the more so on few groups.
+CAUTION = 15
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The validation rows of all folds. Probabilities are under the classes' real shares."""
+
+    y: Array
+    groups: Array
+    class_weights: Array
+    metric: Metric
+
+    def temperature(self, probabilities: Array) -> float:
+        """Labels are softened as Platt's are, so that a few groups never earn certainty."""
+        doubt = 1 / (len(np.unique(self.groups)) + 2)
+        wanted = np.full(probabilities.shape, doubt / probabilities.shape[1])
+        wanted[np.arange(len(self.y)), self.y] += 1 - doubt
+
+        def surprise(log_temperature: float) -> float:
+            return -float(np.vdot(wanted, np.log(tempered(probabilities, np.exp(log_temperature)))))
+
+        bounds = tuple(np.log(TEMPERATURES))
+        return float(np.exp(minimize_scalar(surprise, bounds=bounds, options={"xatol": 0.02}).x))
+
+    def calibrated(self, probabilities: Array) -> Array:
+        return tempered(probabilities, self.temperature(probabilities))
+
+    def loss(self, probabilities: Array) -> float:
+        if not np.isfinite(probabilities).all():
+            return np.nan
+        even = self.calibrated(probabilities) * self.class_weights
+        return fitness(self.metric, even, self.y, self.class_weights)
+
+    def decided(self, probabilities: Array) -> tuple[list[float], dict[str, Any]]:
+        even = self.calibrated(probabilities) * self.class_weights
+        return decided(self.metric, even, self.y, self.class_weights, model_is_even=False)
+
+    def squared_errors(self, probabilities: Array) -> Array:
+        """Each row's Brier score, under class weights. No row can outweigh many, as in log loss."""
+        even = probabilities * self.class_weights
+        errors = even / even.sum(axis=1, keepdims=True)
+        errors[np.arange(len(self.y)), self.y] -= 1
+        return np.vecdot(errors, errors) * self.class_weights[self.y]
+
+    def blends(self, votes: Sequence[Array], defaults: int) -> list[Array]:
+        """Shares for each of `votes`, from the blend to prefer down to the worst single model."""
+        single = np.eye(len(votes))
+
+        def mean(shares: Array) -> Array:
+            return np.average(votes, axis=0, weights=shares)
+
+        def loss(shares: Array) -> float:
+            return self.loss(mean(shares))
+
+        singles = sorted(single, key=loss)
+        grown = [singles[0]]
+        for _ in range(MOST_VOTES - 1):
+            grown.append(min(grown[-1] + single, key=loss))
+        best, default = min(grown, key=loss), single[:defaults].sum(axis=0)
+        leaders = [best]
+        if defaults:
+            is_better = loss(best) < loss(default) and self._is_clearly_better(
+                mean(best), mean(default)
+            )
+            leaders = [best, default] if is_better else [default, *single[:defaults]]
+        return [shares / shares.sum() for shares in (*leaders, *singles)]
+
+    def _is_clearly_better(self, rival: Array, default: Array) -> bool:
+        gains = self.squared_errors(self.calibrated(default))
+        gains -= self.squared_errors(self.calibrated(rival))
+        groups = np.unique(self.groups, return_inverse=True)[1]
+        strays = np.bincount(groups, gains - gains.mean())
+        if len(strays) < 2:
+            return False
+        error = np.sqrt(strays @ strays * len(strays) / (len(strays) - 1))
+        return bool(gains.sum() > (1 + CAUTION / len(strays)) * error)
