@@ -37,6 +37,8 @@ def in_process(monkeypatch):
 def pytest_configure():
     # The tests never reach a developer's own cluster.
     os.environ.pop("RAY_ADDRESS", None)
+    # Pretrained weights are those that `make install` has fetched.
+    os.environ["HF_HUB_OFFLINE"] = "1"
     # A shell's background job ignores Ctrl-C, and would pass that on to the commands under test.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 

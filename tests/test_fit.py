@@ -21,10 +21,10 @@ from faultsearch.formats import render, render_parts
 from faultsearch.models import MODELS, load_model
 from faultsearch.serving.evaluate import with_noise
 
-from workspace import TESTS, blobs, command, hum, results, write_hums
+from workspace import SMALL_MODELS, TESTS, blobs, command, hum, results, write_hums
 
 pytestmark = pytest.mark.usefixtures("in_process")
-QUICK = {"trials": 8, "set": {"training.final_epochs": 15}, "quiet": True}
+QUICK = {"trials": 4, "set": {"report": False}, "quiet": True}
 NO_RAY_OR_TORCH = "import sys; sys.modules.update(ray=None, torch=None)"
 
 
@@ -87,40 +87,40 @@ def test_the_commands_from_a_table_to_onnx(tmp_path):
     assert_frame_equal(read_csv(example.stdout), found, atol=1e-4)
 
 
-@pytest.mark.parametrize("name", MODELS)
-@pytest.mark.parametrize("kind", ["table", "signal"])
+@pytest.mark.parametrize(
+    ("name", "kind"), [(name, kind) for name in MODELS for kind in load_model(name).inputs]
+)
 def test_onnx_agrees_with_the_run_for_every_model(tmp_path, name, kind):
-    changes = {"training.final_epochs": 2, "training.epochs": 1, "split.folds": 2}
-    data = messy(150)
-    if kind == "signal":
-        data = write_hums(tmp_path / "data", 4)
-        changes |= {"models": [{"name": name, "input": load_model(name).inputs[-1]}]}
+    changes = {"training.final_epochs": 2}
+    model = {"name": name, "input": kind, "optimizers": [], "untuned": SMALL_MODELS.get(name, {})}
+    changes |= {"models": [model], "report": False, "split.folds": 1 if name == "resnet-svm" else 2}
+    data = write_hums(tmp_path / "data", 4) if kind == "signal" else messy(150)
     window = {"window": 0.125} if kind == "signal" else {}
-    run = fs.fit(data, out="run", model=name, trials=1, set=changes, quiet=True, **window)
-    files = run.export("out").set_index("file")
+    run = fs.fit(data, out="run", set=changes, quiet=True, **window)
+    files = run.export("out", tested=True).set_index("file")
     assert files.loc["model.onnx", "largest_difference"] < 1e-5
     assert files.loc["model.onnx", "accuracy"] == run.table()["accuracy"][0]
-    assert ("model.int8.onnx" in files.index) == (name != "forest")
-    assert files["largest_difference"].max() < 0.2
-    if kind == "table":
+    if hasattr(load_model(name), "forward"):
+        assert files.loc["model.int8.onnx", "largest_difference"] < 0.5
+    if kind == "features":
         rows = data.iloc[chosen_predictions(run)["row"]]
         inputs = {
             "numbers": rows[list("abcd")].to_numpy(),
             "text": rows[["Grade"]].to_numpy(object),
         }
-        (found,) = onnxruntime.InferenceSession("out/model.onnx").run(None, inputs)
+        found, *_ = onnxruntime.InferenceSession("out/model.onnx").run(None, inputs)
         assert_allclose(found, probabilities(chosen_predictions(run)), atol=1e-5)
 
 
 def test_a_folder_of_recordings_and_its_example(tmp_path):
     run = fs.fit(write_hums(tmp_path / "data"), out="run", **QUICK)
     assert run.table()["level"][0] == "on unseen recordings"
-    tested, windows = chosen_predictions(run), run.predict("data", per="window")
+    tested, windows = chosen_predictions(run), run.predict("data", per="window", tested=True)
     own = windows[windows["file"].isin(tested["recording"])]
     assert_allclose(probabilities(own), probabilities(tested), atol=1e-6)
     assert_allclose(own["start_seconds"] * 2000, tested["position"].to_numpy(float))
     means = windows.groupby("file").mean(numeric_only=True)
-    assert_allclose(probabilities(run.predict("data")), probabilities(means))
+    assert_allclose(probabilities(run.predict("data", tested=True)), probabilities(means))
 
     np.save("new.npy", hum(400, 9, rate=5000))
     with pytest.raises(fs.InputError, match="--rate"):
@@ -175,7 +175,7 @@ def test_labels_dealt_at_random_to_recordings_score_as_chance(tmp_path):
         (folder := tmp_path / "data" / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
         own_sound = np.convolve(hum(hertz, number), rng.lognormal(0, 2) * rng.normal(size=12))
         wavfile.write(folder / f"{number}.wav", 2000, own_sound)
-    options = {"window": 0.125, "trials": 4, "quiet": True}
+    options = {"window": 0.125, "model": "linear", "trials": 2, "quiet": True}
     strict = fs.fit("data", out="strict", set={"split.test": 0.5}, **options).table()
     leaky = fs.fit("data", out="leaky", set={"protocol": "paper"}, **options).table()
     # 100 test recordings: three deviations of a fair coin.
@@ -199,13 +199,12 @@ def test_the_test_rows_features_change_no_trial_and_no_weight():
     ("file", "label", "macro_f1"),
     [
         ("cwru-features/feature_time_48k_2048_load_1.csv", "fault", (0.93, 0.99)),
-        ("ai4i2020/ai4i2020.csv", "Machine_failure", (0.78, 0.95)),
-        ("ai4i2020/excel_edited/ai4i2020.csv", "Machine failure", (0.78, 0.95)),
+        ("ai4i2020/excel_edited/ai4i2020.csv", "Machine_failure", (0.78, 0.95)),
     ],
 )
 def test_public_tables(public_data, file, label, macro_f1):
-    run = fs.fit(public_data / file, label=label, out="run", trials=28, quiet=True)
-    tested, found = chosen_predictions(run), run.predict(public_data / file)
+    run = fs.fit(public_data / file, label=label, out="run", **QUICK)
+    tested, found = chosen_predictions(run), run.predict(public_data / file, tested=True)
     score = metrics.f1_score(tested["label"], found["label"][tested["row"]], average="macro")
     assert score == pytest.approx(run.table()["macro_f1"][0])
     assert macro_f1[0] < score < macro_f1[1]

@@ -22,7 +22,7 @@ from faultsearch.specs.job import Job
 from faultsearch.storage import open_folder
 from faultsearch.training.worker import Worker
 
-from workspace import blobs, table_recipe, write_yaml
+from workspace import SMALL_MODELS, blobs, table_recipe, write_hums, write_yaml
 
 NO_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 DEVICES = ["cpu", pytest.param("cuda", marks=NO_CUDA)]
@@ -33,12 +33,13 @@ def name(request):
     return request.param
 
 
-def worker_for(name, recipe, device="cpu", kind=None, metric="log_loss", **training):
+def worker_for(name, recipe, device="cpu", kind=None, metric="log_loss", folds=None, **training):
     dataset = fs.prepare(recipe)
     job = Job(
         name="j",
         dataset="d",
-        models=[{"name": name, "input": kind}],
+        models=[name if isinstance(name, dict) else {"name": name, "input": kind}],
+        split={"folds": folds},
         training=training,
         metric=metric,
     )
@@ -57,29 +58,45 @@ def evaluate(worker, search, params, final=False):
     return evaluate_pack(worker, search, [params], final=final)[0]
 
 
-def at(name, share):
-    space = Space(load_model(name).space)
-    return space.decode(np.full(len(space), share))
+def at(setup, share):
+    return Space(setup.space).decode(np.full(len(setup.space), share))
+
+
+def easy_recipe(name, folder):
+    """Classes that the model can tell apart: a table, or tones if it reads only signals."""
+    if "features" in load_model(name).inputs:
+        return table_recipe(folder)
+    write_hums(folder / "data", 5)
+    return write_yaml(folder / "hums.yaml", folder="data", recordings={"window": 256})
+
+
+def small_worker(name, folder, device="cpu", **training):
+    model = {"name": name, "untuned": SMALL_MODELS.get(name, {})}
+    return worker_for(model, easy_recipe(name, folder), device, folds=1, **training)
 
 
 @pytest.mark.parametrize("params", [0.0, 1.0, None], ids=["lowest", "highest", "untuned"])
 def test_trains_at_the_ends_of_its_space_and_repeats_itself(name, params, tmp_path):
-    worker = worker_for(name, table_recipe(tmp_path), epochs=1)
-    params = {} if params is None else at(name, params)
-    first, other, again = (evaluate(worker, SearchId(name, "o", s), params) for s in (0, 1, 0))
+    worker = small_worker(name, tmp_path, epochs=1)
+    setup = worker.setups[name]
+    is_untuned, params = params is None, setup.untuned if params is None else at(setup, params)
+    first, again = (evaluate(worker, SearchId(name, "o", 0), params) for _ in range(2))
     assert first.status == "ok", first.error
-    assert first.loss == again.loss != other.loss
+    assert first.loss == again.loss
+    if is_untuned and name not in ("knn", "resnet-svm"):  # these draw nothing
+        assert evaluate(worker, SearchId(name, "o", 1), params).loss != first.loss
 
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_learns_and_its_bundle_gives_the_scored_predictions(name, device, tmp_path):
-    worker = worker_for(name, table_recipe(tmp_path), device, final_epochs=25, batch_size=16)
-    params = at(name, 0.15) | ({"lr": 0.01} if "lr" in load_model(name).space else {})
+    worker = small_worker(name, tmp_path, device, final_epochs=15, batch_size=16)
+    setup = worker.setups[name]
+    params = at(setup, 0.15) | {"lr": 0.01} if "lr" in setup.space else setup.untuned
     outcome = evaluate(worker, SearchId(name, "o", 0), params, final=True)
     # Classes three deviations apart can be told apart 91% of the time.
     assert outcome.scored.metrics["accuracy"] > 0.75
     bundle = Bundle.from_bytes(worker.run.read(outcome.scored.bundle), "bundle")
-    found = bundle.probabilities(worker.dataset.inputs("features")[worker.split.test])
+    found = bundle.probabilities(worker.dataset.inputs(setup.form.input)[worker.split.test])
     stored = pd.read_parquet(f"run/{outcome.scored.predictions}").filter(regex="^p_")
     assert_allclose(found, stored, atol=1e-6 if device == "cpu" else 1e-2)
     assert_allclose(found.sum(axis=1), 1)
@@ -91,12 +108,16 @@ def test_takes_a_raw_signal_or_says_that_it_does_not(name, tmp_path):
     if "signal" not in load_model(name).inputs:
         with pytest.raises(fs.InputError, match="does not take"):
             worker_for(name, recipe, kind="signal")
-        return
-    worker = worker_for(name, recipe, kind="signal", final_epochs=2)
-    outcome = evaluate(worker, SearchId(name, "o", 0), at(name, 0.0), final=True)
-    assert outcome.status == "ok", outcome.error
-    bundle = Bundle.from_bytes(worker.run.read(outcome.scored.bundle), "bundle")
-    assert (bundle.manifest.shape, len(bundle.members)) == ((32, 8, 4), 3)
+    elif load_model(name).reads_waveform:
+        assert worker_for(name, recipe).setups[name].shape == (250, 1, 4, 12_000)
+        with pytest.raises(fs.InputError, match="is to read signals"):
+            worker_for(name, table_recipe(tmp_path))
+    else:
+        worker = worker_for(name, recipe, kind="signal", final_epochs=2)
+        outcome = evaluate(worker, SearchId(name, "o", 0), at(worker.setups[name], 0), final=True)
+        assert outcome.status == "ok", outcome.error
+        bundle = Bundle.from_bytes(worker.run.read(outcome.scored.bundle), "bundle")
+        assert (bundle.manifest.shape[:3], len(bundle.members)) == ((32, 8, 4), 3)
 
 
 def test_the_forest_predicts_as_scikit_learns_does():

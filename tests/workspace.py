@@ -18,6 +18,11 @@ TESTS = Path(__file__).parent
 REPOSITORY = TESTS.parent
 BIN = Path(sys.executable).parent
 RESULT_COLUMNS = r"^(model|optimizer|seed|trial|generation|status|loss|epochs|param_.*)$"
+SMALL_MODELS = {
+    "cae-fox": {"size": 16, "autoencoder_epochs": 1, "components": 4, "generations": 100},
+    "resnet-svm": {"size": 32},
+    "lbfgs-mlp": {"iterations": 30},
+}
 
 
 def write_yaml(path, **values):
@@ -59,7 +64,7 @@ def table_recipe(folder, table=None, **options):
 def write_job(folder, **values):
     if "dataset" not in values:
         values["dataset"] = str(table_recipe(folder))
-    return write_yaml(folder / "job.yaml", **values)
+    return write_yaml(folder / "job.yaml", **{"models": ["mlp"], "report": False} | values)
 
 
 def toy(name="Toy", **space):

@@ -15,7 +15,7 @@ from faultsearch.optimizers.space import Choice, Dimension, Float, Int, Params
 FORESTS, NETWORK = ["extra-trees", "forest"], "lbfgs-mlp"
 # What each family is given besides the candidate's own parameters.
 FAMILIES: dict[str, Params] = {
-    "extra-trees": {},
+    "extra-trees": {"trees": 150},
     "boosting": {},
     NETWORK: {"iterations": 250},
     "linear": {},

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,7 @@ from faultsearch.models.auto import Auto
 from faultsearch.models.blend import Blend
 from faultsearch.models.model import Array
 from faultsearch.optimizers.space import Params
+from faultsearch.search.finalists import LEADERS
 from faultsearch.search.packs import Pack, candidate_seed
 from faultsearch.search.records import Finalist, Outcome
 from faultsearch.search.setups import Setup
@@ -68,6 +69,8 @@ class AutoFitter:
         weights = np.mean([data.class_weights.tolist() for data in folds], axis=0)
         y, own = (np.concatenate([each[part] for each in held]) for part in (1, 2))
         self._held_out = HeldOut(y, own, weights, job.metric)
+        # Likely finalists that this worker has fitted, by seed, with their losses.
+        self._kept: dict[int, tuple[float, Tried]] = {}
 
     def judge(self, params: Params, search_seed: int) -> Outcome:
         tried = self._try(params, search_seed)
@@ -75,6 +78,7 @@ class AutoFitter:
             return Outcome(status="diverged")
         if self._job.limits and (excess := self._job.limits.excess(*self._cost(tried))):
             return Outcome(status="over_limit", error=excess)
+        self._keep(tried, loss)
         return Outcome(status="ok", loss=loss)
 
     def finish(self, pack: Pack, x: Array, y: Array, seen: Ints, deploys: bool) -> Winner | str:
@@ -82,7 +86,8 @@ class AutoFitter:
         finalists: list[Tried] = []
         now = time.time()
         for candidate in pack.finalists or pack.candidates:
-            if not finalists or time.time() < now + SHARE_FOR_FINALISTS * (pack.ends - now):
+            is_in_time = time.time() < now + SHARE_FOR_FINALISTS * (pack.ends - now)
+            if is_in_time or not finalists:
                 finalists.append(self._try(candidate.params, pack.search.seed, candidate.number))
         defaults = sum(each.number < self._setup.defaults for each in finalists)
         for shares in self._held_out.blends([each.votes for each in finalists], defaults):
@@ -110,9 +115,22 @@ class AutoFitter:
 
     def _try(self, params: Params, search_seed: int, number: int = 0) -> Tried:
         seed = candidate_seed(search_seed, params)
+        if seed in self._kept and (kept := self._kept[seed][1]).params == params:
+            return replace(kept, number=number)
         models = [self._fitted(params, seed, x, y) for x, y in self._train]
         votes = [model.probabilities(x) for model, x in zip(models, self._inputs, strict=True)]
         return Tried(params, number, seed, models, np.concatenate(votes))
+
+    def _keep(self, tried: Tried, loss: float) -> None:
+        self._kept[tried.seed] = loss, tried
+        family = sorted(
+            (loss, seed)
+            for seed, (loss, each) in self._kept.items()
+            if each.params["family"] == tried.params["family"]
+            and each.params not in self._setup.first[: self._setup.defaults]
+        )
+        for _, seed in family[LEADERS:]:
+            del self._kept[seed]
 
     def _fitted(self, params: Params, seed: int, x: Array, y: Array) -> Auto:
         model = self._setup.model(self._setup.values | params, self._setup.shape)
