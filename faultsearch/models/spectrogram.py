@@ -33,7 +33,7 @@ class Spectrogram(nn.Module):
             self.register_buffer(name, torch.as_tensor(values).float(), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        power = self.power(x)
+        power = self.power(x).contiguous(memory_format=torch.channels_last)
         return ((power + LEAST_POWER).log() - USUAL_LOG_POWER) / LOG_POWER_SPREAD
 
     def power(self, x: Tensor) -> Tensor:
