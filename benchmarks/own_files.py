@@ -4,6 +4,7 @@ Each is a whole process, timed turn about. The recordings are in FAULTSEARCH_DAT
 """
 
 import argparse
+import json
 import shutil
 import tempfile
 from pathlib import Path
@@ -12,22 +13,28 @@ from statistics import median
 import pandas as pd
 
 import faultsearch as fs
+from faultsearch.data.catalog import ORDERS
 from faultsearch.data.dataset import Dataset
+from faultsearch.specs.files import read_spec
 from faultsearch.storage import open_folder
 
 from harness import DATA, REPOSITORY, machine, measure_python
 
 RECIPE = REPOSITORY / "datasets/cwru.yaml"
+CATALOG = RECIPE.with_suffix(".csv")
 
 
 def copy_recordings(folder: Path, copies: int) -> None:
-    catalog = pd.read_csv(RECIPE.with_suffix(".csv"))
+    catalog = pd.read_csv(CATALOG)
     catalog = catalog[[(DATA / "cwru" / file).is_file() for file in catalog["file"]]]
     for number in range(copies):
         shutil.copytree(DATA / "cwru", folder / str(number), copy_function=shutil.copyfile)
     parts = [catalog.assign(file=f"{number}/" + catalog["file"]) for number in range(copies)]
     pd.concat(parts).to_csv(folder / "cwru.csv", index=False)
-    shutil.copy(RECIPE, folder)
+    # The plain loop computes the general features alone.
+    recipe = read_spec(RECIPE)
+    recipe["recordings"]["features"] = ["general"]
+    (folder / RECIPE.name).write_text(json.dumps(recipe))
 
 
 def main() -> None:
@@ -43,6 +50,7 @@ def main() -> None:
         fs.run(job, source=DATA / "cwru", store=run, out=run, set=changes, quiet=True)
         prepare = ("-m", "faultsearch", "prepare", scratch / "cwru.yaml", "--source", scratch)
         predict = ("-m", "faultsearch", "predict", run, scratch / "0/105.mat", "--rate", 12000)
+        predict += ("--bearing", ",".join(map(str, pd.read_csv(CATALOG).loc[0, list(ORDERS)])))
         commands = {
             "plain loop": (
                 REPOSITORY / "benchmarks/peers/plain_prepare.py",

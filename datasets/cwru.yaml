@@ -14,4 +14,5 @@ recordings:
   # The healthy recordings and 174.mat are at 48 kHz, the others at 12 kHz. Under both rates,
   # every recording passes the same filter.
   rate: 9600
-  window: 4096
+  # About 30 turns of the shaft.
+  seconds: 1

@@ -1,4 +1,4 @@
-"""What `prepare` computes, as a plain SciPy and pandas loop over a catalog."""
+"""The general features of `prepare`, as a plain SciPy and pandas loop over a catalog."""
 
 import sys
 from itertools import pairwise
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import fft, io, signal, special
 
-RATE, WINDOW = 9600, 4096
+RATE, WINDOW = 9600, 9600
 HERTZ, HANN = fft.rfftfreq(WINDOW, 1 / RATE), signal.get_window("hann", WINDOW)
 EDGES = 40 * 2 ** (np.arange(13) / 3)
 

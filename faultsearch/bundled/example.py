@@ -14,6 +14,7 @@ import onnxruntime
 
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE / "faultsearch.zip"))
+READING = ("rate", "rpm", "bearing", "channel", "decimal")
 
 
 def main() -> None:
@@ -29,6 +30,8 @@ def main() -> None:
     parser.add_argument("--onnx", default="model.onnx", help="or model.int8.onnx")
     parser.add_argument("--per", default="recording", help="or window")
     parser.add_argument("--rate", help="of a recording that does not state it, in hertz")
+    parser.add_argument("--rpm", help="the shaft's speed")
+    parser.add_argument("--bearing", help="BPFI,BPFO,BSF,FTF, in orders of the shaft's speed")
     parser.add_argument("--channel", action="append", default=[])
     parser.add_argument("--decimal", help="a table's decimal mark, if it is ambiguous")
     given = parser.parse_args()
@@ -40,7 +43,7 @@ def main() -> None:
             manifest,
             lambda rows: session.run(None, onnx_inputs(manifest, rows)),
             given.data,
-            DataOptions.of(rate=given.rate, channel=given.channel, decimal=given.decimal),
+            DataOptions.of(**{name: getattr(given, name) for name in READING}),
             given.per,
         )
         sys.stdout.writelines(render_parts(answers, "csv"))

@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
-    *(jobs.demo, data.fit, data.inspect, data.predict, data.evaluate, runs.export),
+    *(jobs.demo, data.fit, data.inspect, data.predict, data.evaluate, data.explain, runs.export),
     *(jobs.prepare, jobs.run, jobs.submit, jobs.k8s, runs.status, runs.table),
 ):
     app.command()(command)

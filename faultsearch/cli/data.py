@@ -108,8 +108,7 @@ def inspect(
     hold_out: HoldOut = None,
 ) -> None:
     """Show your data's classes and statistics, and audit it for leaks."""
-    if plots and plots.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise InputError(f"--plots takes a .png, .svg or .pdf file, not {plots}.")
+    _require_a_picture("--plots", plots)
     print(found := fs.inspect(**_options(context, "plots")))
     if plots:
         found.plot().savefig(plots)
@@ -158,6 +157,28 @@ def evaluate(
     """Score the saved model on labelled data, with noise added if you ask."""
     options = _options(context, "run", "format_name")
     print_table(fs.open_run(run).evaluate(**options), format_name)
+
+
+def explain(
+    context: Context,
+    run: RunPlace,
+    recording: Annotated[str, Argument(metavar="RECORDING", help="A file, or a catalog of one.")],
+    out: Annotated[Path, Option(metavar="FILE", help="A .png, .svg or .pdf.")],
+    model: OtherModel = None,
+    rate: Rate = None,
+    rpm: Rpm = None,
+    bearing: Bearing = None,
+    channel: Channel = None,
+    window: Window = None,
+) -> None:
+    """Draw a recording's envelope spectrum with the defect lines, under the model's answer."""
+    _require_a_picture("--out", out)
+    fs.open_run(run).explain(**_options(context, "run", "out")).savefig(out)
+
+
+def _require_a_picture(option: str, file: Path | None) -> None:
+    if file and file.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"{option} takes a .png, .svg or .pdf file, not {file}.")
 
 
 def _options(context: Context, *own: str) -> dict[str, Any]:

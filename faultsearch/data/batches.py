@@ -15,12 +15,15 @@ import pyarrow as pa
 from faultsearch.data.catalog import Entry, read_catalog, read_classes
 from faultsearch.data.class_tables import SELF_CONVOLVED, class_rows
 from faultsearch.data.dataset import Finding, Windowing
+from faultsearch.data.machines import what_is_missed
 from faultsearch.data.recordings import Recording, read_recording
-from faultsearch.data.rig import simulate
+from faultsearch.data.rig import MACHINE, simulate
 from faultsearch.data.sources import locate_sources
 from faultsearch.data.tables import table_rows
 from faultsearch.data.windows import Extent, common_rate, recording_rows, usual_window
 from faultsearch.errors import InputError
+from faultsearch.features import default_sets, needs_of
+from faultsearch.features.machine import Machine
 from faultsearch.specs.recipe import LONGEST_WINDOW, SHORTEST_WINDOW, Reading, Recipe, Recordings
 
 T = TypeVar("T")
@@ -65,9 +68,13 @@ def _digest(path: Path) -> str:
 
 def gather(recipe: Recipe, source: Path | None) -> Sources:
     if rig := recipe.rig:
-        windows = _windowing(rig.rate, rig.window, rig.overlap, 1)
+        windows = _windowing(
+            rig.rate, rig.window, rig.overlap, 1, rig.features or default_sets([MACHINE])
+        )
         rows = (recording_rows(each, windows) for each in simulate(rig))
-        return Sources("The rig", lambda: Batches([lambda: rows], Reading(), windows))
+        return Sources(
+            "The rig", lambda: Batches([lambda: rows], Reading(bearing=MACHINE.bearing), windows)
+        )
     if source and recipe.subfolder and (source / recipe.subfolder).is_dir():
         source /= recipe.subfolder
     whole = recipe.model_copy(update={"allow_missing": False})
@@ -133,14 +140,25 @@ def _plan_recordings(entries: list[Entry], paths: dict[str, Path], spec: Recordi
 
     def extent(entry: Entry) -> Extent:
         recording = read(entry)
-        return Extent(entry.label, recording.rate, recording.seconds)
+        return Extent(entry.label, recording.rate, recording.seconds, recording.machine)
 
     own = [entry for entry in entries if not entry.is_test]
     is_settled = spec.rate and (spec.window or spec.seconds)
     extents = [] if is_settled else in_parallel(extent, own)
+    read_already = dict(zip(map(id, own), extents, strict=False))
+
+    def machine(entry: Entry) -> Machine:
+        stated = Machine(entry.rpm or spec.rpm, entry.bearing or spec.bearing)
+        # A file may state its own speed.
+        return stated if stated.rpm else (read_already.get(id(entry)) or extent(entry)).machine
+
+    machines = [] if spec.features else in_parallel(machine, entries)
+    sets = spec.features or default_sets(machines)
     rate = spec.rate or common_rate(extents)
     samples = spec.window or (
-        round(spec.seconds * rate) if spec.seconds else usual_window(extents, rate)
+        round(spec.seconds * rate)
+        if spec.seconds
+        else usual_window(extents, rate, "rpm" in needs_of(sets))
     )
     if not SHORTEST_WINDOW <= samples <= LONGEST_WINDOW:
         raise InputError(
@@ -148,8 +166,7 @@ def _plan_recordings(entries: list[Entry], paths: dict[str, Path], spec: Recordi
             f"{SHORTEST_WINDOW} to {LONGEST_WINDOW}. --window is in seconds."
         )
     counts = {len(entry.channels or spec.channels) or 1 for entry in own}
-    windows = _windowing(rate, samples, spec.overlap, min(counts) if len(counts) == 1 else 1)
-    windows.features = spec.features or windows.features
+    windows = _windowing(rate, samples, spec.overlap, min(counts) if len(counts) == 1 else 1, sets)
 
     def rows(batch: list[Entry]) -> Iterator[pa.Table]:
         return (recording_rows(read(entry), windows) for entry in batch)
@@ -162,12 +179,15 @@ def _plan_recordings(entries: list[Entry], paths: dict[str, Path], spec: Recordi
             room = SOURCE_BYTES_IN_A_BATCH
         batches[-1].append(entry)
         room -= paths[entry.file].stat().st_size
-    return Batches([partial(rows, batch) for batch in batches], _usual_reading(own, spec), windows)
+    makers = [partial(rows, batch) for batch in batches]
+    return Batches(makers, _usual_reading(own, spec), windows, what_is_missed(machines))
 
 
-def _windowing(rate: float, samples: int, overlap: float, channels: int) -> Windowing:
+def _windowing(
+    rate: float, samples: int, overlap: float, channels: int, sets: list[str]
+) -> Windowing:
     hop = round(samples * (1 - overlap))
-    return Windowing(rate=rate, samples=samples, hop=hop, channels=channels)
+    return Windowing(rate=rate, samples=samples, hop=hop, channels=channels, features=sets)
 
 
 def _usual_reading(entries: list[Entry], spec: Recordings) -> Reading:

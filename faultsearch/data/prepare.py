@@ -30,7 +30,7 @@ from faultsearch.storage import Folder, open_folder
 log = logging.getLogger(__name__)
 
 # Raise this whenever the same recipe and sources would give other rows.
-PREPARATION_VERSION = 2
+PREPARATION_VERSION = 3
 SHARD_BYTES = 32 << 20
 FAULTY = "faulty"
 

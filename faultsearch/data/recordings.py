@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from faultsearch.data.catalog import Entry
 from faultsearch.data.readers import read_contents
 from faultsearch.errors import InputError, listing
+from faultsearch.features.machine import Machine
 from faultsearch.specs.recipe import Bearing, Reading
 
 log = logging.getLogger(__name__)
@@ -34,11 +35,15 @@ class Recording:
     def seconds(self) -> float:
         return self.signal.shape[1] / self.rate
 
+    @property
+    def machine(self) -> Machine:
+        return Machine(self.rpm, self.bearing)
+
 
 def read_recording(
     path: Path, entry: Entry, given: Reading, usual: Reading | None = None
 ) -> Recording:
-    """`usual` is how a model's training files were read. It stands in for what is not given."""
+    """`usual` is how a model's training files were read. It gives the channels and the rate."""
     usual = usual or Reading()
     wanted = entry.channels or given.channels
     contents = read_contents(path, wanted or usual.channels)
@@ -80,8 +85,8 @@ def read_recording(
         )
     if (low == high).any():
         raise InputError(f"{path} has a flat signal. Choose another channel or leave it out.")
-    rpm = entry.rpm or given.rpm or contents.rpm or usual.rpm
-    return Recording(entry, signal, rate, rpm, entry.bearing or given.bearing or usual.bearing)
+    rpm = entry.rpm or given.rpm or contents.rpm
+    return Recording(entry, signal, rate, rpm, entry.bearing or given.bearing)
 
 
 @cache

@@ -9,13 +9,15 @@ import numpy as np
 import pyarrow as pa
 import soxr
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
+from scipy import fft
 
-from faultsearch.data.catalog import ORDERS
 from faultsearch.data.dataset import FEATURE, KEPT, Windowing
+from faultsearch.data.dealing import Ints
+from faultsearch.data.machines import kept_columns, require
 from faultsearch.data.recordings import Recording, Signal
 from faultsearch.errors import InputError
-from faultsearch.features import window_features
+from faultsearch.features import AsRecorded, window_features
+from faultsearch.features.machine import Machine
 from faultsearch.specs.recipe import LONGEST_WINDOW, SHORTEST_WINDOW
 
 MOST_UPSAMPLING, MOST_DOWNSAMPLING = 16, 1000
@@ -23,12 +25,17 @@ SAMPLES_DESCRIBED_AT_ONCE = 1 << 18
 # Above this share of its band a recorder's own filter shows, and with it the recorder's rate.
 FLAT_SHARE_OF_A_BAND = 0.8
 USUAL_SECONDS, FEWEST_WINDOWS_OF_A_CLASS = 0.5, 16
+# So many turns part a defect's lines from the shaft's harmonics. That is worth having few windows.
+FEWEST_TURNS, FEWEST_LONG_WINDOWS_OF_A_CLASS = 20, 4
+# The slowest of mixed rates is within this of the common one, and is described as in training.
+SIMILAR_RATES = (0.99, 1.3)
 
 
 class Extent(NamedTuple):
     label: str | None
     rate: float
     seconds: float
+    machine: Machine
 
 
 def common_rate(extents: Sequence[Extent]) -> float:
@@ -39,8 +46,8 @@ def common_rate(extents: Sequence[Extent]) -> float:
     return float(f"{FLAT_SHARE_OF_A_BAND * lowest:.4g}")
 
 
-def usual_window(extents: Sequence[Extent], rate: float) -> int:
-    """A power of two that each recording holds, stubs aside, and each class several times."""
+def usual_window(extents: Sequence[Extent], rate: float, by_turns: bool) -> int:
+    """A length that each recording holds, stubs aside, and each class several times."""
     typical = median(each.seconds for each in extents)
     shortest = min(each.seconds for each in extents if each.seconds >= typical / 8)
     of_a_class = min(
@@ -48,7 +55,13 @@ def usual_window(extents: Sequence[Extent], rate: float) -> int:
         for label in {each.label for each in extents}
     )
     samples = rate * min(USUAL_SECONDS, shortest, of_a_class / FEWEST_WINDOWS_OF_A_CLASS)
-    return min(1 << int(math.log2(max(samples + 1e-6, SHORTEST_WINDOW))), LONGEST_WINDOW)
+    window = 1 << int(math.log2(max(samples + 1e-6, SHORTEST_WINDOW)))
+    if by_turns:
+        slowest = min(each.machine.rpm or math.inf for each in extents)
+        wanted = 2.0 ** math.ceil(math.log2(FEWEST_TURNS * 60 / slowest))
+        samples = rate * min(wanted, shortest, of_a_class / FEWEST_LONG_WINDOWS_OF_A_CLASS)
+        window = max(window, fft.prev_fast_len(max(1, int(samples + 1e-6)), real=True))
+    return min(window, LONGEST_WINDOW)
 
 
 def resample(signal: Signal, rate: float, new_rate: float) -> Signal:
@@ -58,7 +71,7 @@ def resample(signal: Signal, rate: float, new_rate: float) -> Signal:
     return soxr.resample((signal - mean).T, rate, new_rate).T + mean
 
 
-def cut(recording: Recording, spec: Windowing) -> tuple[Signal, NDArray[np.int64]]:
+def cut(recording: Recording, spec: Windowing) -> tuple[Signal, Ints]:
     """Windows as (windows, channels, samples), and the first sample of each.
 
     For a model of one channel, each channel of a recording gives windows of its own.
@@ -85,20 +98,34 @@ def cut(recording: Recording, spec: Windowing) -> tuple[Signal, NDArray[np.int64
     return windows.reshape(-1, spec.channels, spec.samples), starts
 
 
-def describe(windows: Signal, spec: Windowing) -> dict[str, Signal]:
+def as_recorded(recording: Recording, spec: Windowing, starts: Ints) -> AsRecorded | None:
+    """The windows that `cut` gave, at the recording's own rate, unless that is much the same."""
+    ratio, signal = recording.rate / spec.rate, recording.signal
+    if SIMILAR_RATES[0] <= ratio <= SIMILAR_RATES[1]:
+        return None
+    samples = min(round(spec.samples * ratio), signal.shape[1])
+    firsts = np.minimum(np.unique(starts) * ratio, signal.shape[1] - samples).astype(np.intp)
+    windows = sliding_window_view(signal, samples, axis=-1)[:, firsts].swapaxes(0, 1)
+    return AsRecorded(windows.reshape(-1, spec.channels, samples), recording.rate)
+
+
+def describe(
+    windows: Signal, spec: Windowing, machine: Machine, recorded: AsRecorded | None = None
+) -> dict[str, Signal]:
+    def of(rows: slice) -> dict[str, Signal]:
+        own = recorded and recorded._replace(windows=recorded.windows[rows])
+        return window_features(windows[rows], spec.rate, spec.features, machine, own)
+
     step = max(1, SAMPLES_DESCRIBED_AT_ONCE // windows[0].size)
-    parts = [
-        window_features(windows[at : at + step], spec.rate, spec.features)
-        for at in range(0, len(windows), step)
-    ]
+    parts = [of(slice(at, at + step)) for at in range(0, len(windows), step)]
     return {name: np.concatenate([part[name] for part in parts], dtype=float) for name in parts[0]}
 
 
 def recording_rows(recording: Recording, spec: Windowing) -> pa.Table:
     windows, starts = cut(recording, spec)
-    entry = recording.entry
-    numbers = {"rate": recording.rate, "rpm": recording.rpm}
-    numbers |= zip(ORDERS, recording.bearing or (), strict=False)
+    entry, machine = recording.entry, recording.machine
+    require(machine, spec.features, entry.file)
+    numbers = {"rate": recording.rate, **kept_columns(machine)}
     kept = entry.kept | {name: f"{value:.10g}" for name, value in numbers.items() if value}
     about = {"label": entry.label, "unit": entry.unit, "recording": entry.file}
     about |= {KEPT + name: value for name, value in kept.items()}
@@ -106,6 +133,6 @@ def recording_rows(recording: Recording, spec: Windowing) -> pa.Table:
     return pa.table(
         {name: pa.repeat(pa.scalar(each, pa.string()), len(starts)) for name, each in about.items()}
         | {"position": starts, "is_test": np.full(len(starts), entry.is_test)}
-        | {FEATURE + name: values for name, values in describe(windows, spec).items()}
+        | {FEATURE + name: values for name, values in describe(windows, spec, machine).items()}
         | {"signal": pa.FixedSizeListArray.from_arrays(windows.ravel(), type=signal)}
     )

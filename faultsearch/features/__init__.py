@@ -1,22 +1,99 @@
 """Windows in, named numbers out. Nothing here is fitted, so all of it is computed once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
+from typing import NamedTuple
 
+import numpy as np
+
+from faultsearch.features.bearing import bearing_features, clearest_defect
 from faultsearch.features.general import general_features
+from faultsearch.features.impacts import clearest_rhythm, impact_features
+from faultsearch.features.machine import UNKNOWN, Machine, by_turns
 from faultsearch.features.plain import plain_statistics
-from faultsearch.features.statistics import Values
+from faultsearch.features.shaft import shaft_features
+from faultsearch.features.statistics import Features, Values
 
-FEATURE_SETS = {"general": general_features, "plain": plain_statistics}
+# More bands give noise more chances, so a faster recording's must show a defect this much better.
+CLEARLY_BETTER = 1.25
+
+
+class FeatureSet(NamedTuple):
+    """`needs` names fields of a machine. With `clarity` it can describe a window at any rate."""
+
+    describe: Callable[[Values, float, Machine], Features]
+    needs: tuple[str, ...] = ()
+    is_default: bool = True
+    clarity: Callable[[Features], Values] | None = None
+
+
+class AsRecorded(NamedTuple):
+    """The same windows before they were resampled."""
+
+    windows: Values
+    rate: float
+
+
+_of_bearing = partial(FeatureSet, needs=("rpm", "bearing"), clarity=clearest_defect)
+FEATURE_SETS = {
+    "general": FeatureSet(lambda x, rate, _: general_features(x, rate)),
+    "plain": FeatureSet(lambda x, rate, _: plain_statistics(x, rate), is_default=False),
+    "impacts": FeatureSet(impact_features, clarity=clearest_rhythm),
+    "shaft": FeatureSet(partial(by_turns, shaft_features), needs=("rpm",)),
+    "bearing": _of_bearing(partial(by_turns, bearing_features)),
+    "bearing_halves": _of_bearing(partial(by_turns, bearing_features, in_halves=True)),
+}
 
 
 def window_features(
-    windows: Values, rate: float, sets: Sequence[str] = ("general",)
-) -> dict[str, Values]:
+    windows: Values,
+    rate: float,
+    sets: Sequence[str] = ("general",),
+    machine: Machine = UNKNOWN,
+    recorded: AsRecorded | None = None,
+) -> Features:
     """A value per window for each feature of each channel of (windows, channels, samples)."""
-    features = {k: v for name in sets for k, v in FEATURE_SETS[name](windows, rate).items()}
+    features: Features = {}
+    for describe, *_, clarity in map(FEATURE_SETS.__getitem__, sets):
+        found = describe(windows, rate, machine)
+        if recorded and clarity:
+            own = describe(*recorded, machine)
+            is_better = (recorded.rate < rate) | (clarity(own) > CLEARLY_BETTER * clarity(found))
+            found = {name: np.where(is_better, own[name], found[name]) for name in found}
+        features |= found
     channels = windows.shape[1]
     return {
         name if channels == 1 else f"{name}_{channel + 1}": values[:, channel]
         for channel in range(channels)
         for name, values in features.items()
+    }
+
+
+def needs_of(sets: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(need for name in sets for need in FEATURE_SETS[name].needs))
+
+
+def default_sets(machines: Sequence[Machine]) -> list[str]:
+    """Those for which enough is known of every recording. `impacts` stands in for `bearing`."""
+    names = [
+        name
+        for name, each in FEATURE_SETS.items()
+        if each.is_default and not any(machine.lacks(each.needs) for machine in machines)
+    ]
+    return [name for name in names if name != "impacts" or "bearing" not in names]
+
+
+def sets_of_columns(columns: Iterable[str]) -> dict[str, str]:
+    """The set of each of the feature columns of recordings, with any number of channels."""
+    sets = _sets_by_feature()
+    return {name: sets.get(name) or sets[name.rpartition("_")[0]] for name in columns}
+
+
+@cache
+def _sets_by_feature() -> dict[str, str]:
+    silence, machine = np.zeros((1, 1, 64)), Machine(60, (5, 3, 2, 0.4))
+    return {
+        feature: name
+        for name, each in FEATURE_SETS.items()
+        for feature in each.describe(silence, 64, machine)
     }

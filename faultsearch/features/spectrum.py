@@ -13,13 +13,13 @@ SMALLEST_SHARE = 1e-12
 
 
 @cache
-def _hann(samples: int, dtype: np.dtype[Any]) -> Values:
+def hann(samples: int, dtype: np.dtype[Any]) -> Values:
     return np.hanning(samples + 1)[:-1].astype(dtype)
 
 
 def power_shares(x: Values, rate: float) -> tuple[Values, Values]:
     """Frequencies in hertz, and each one's share of the power under a periodic Hann window."""
-    spectrum = fft.rfft(x * _hann(x.shape[-1], x.dtype))
+    spectrum = fft.rfft(x * hann(x.shape[-1], x.dtype))
     power = spectrum.real**2 + spectrum.imag**2
     total = power.sum(axis=-1, keepdims=True)
     power *= ratio(np.ones_like(total), total).astype(x.dtype)

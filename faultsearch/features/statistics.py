@@ -6,11 +6,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 Values = NDArray[np.floating[Any]]
+Features = dict[str, Values]
 
 
 def ratio(top: Values, bottom: Values) -> Values:
     """Zero where a silent window leaves nothing to divide by."""
     return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom > 0)
+
+
+def at_unit_peak(windows: Values) -> tuple[Values, Values]:
+    """Without their mean and divided by their peak, which is given too.
+
+    At a peak of one, single precision neither overflows nor underflows in a fourth power.
+    """
+    x = windows - windows.mean(axis=-1, keepdims=True)
+    peak = np.maximum(x.max(axis=-1), -x.min(axis=-1))
+    x *= ratio(np.ones_like(peak), peak)[..., None].astype(x.dtype)
+    return x, peak
 
 
 def time_statistics(x: Values, peak: Values) -> dict[str, Values]:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -19,8 +19,11 @@ from faultsearch.search.journal import Journal
 from faultsearch.serving.bundle import Bundle
 from faultsearch.serving.evaluate import evaluate
 from faultsearch.serving.predict import predict
-from faultsearch.serving.samples import Samples, read_samples
+from faultsearch.serving.samples import Samples, read_samples, stored_samples
 from faultsearch.storage import Folder, LocalFolder, Location, open_folder
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 log = logging.getLogger(__name__)
 
@@ -129,6 +132,13 @@ class Run:
                 )
             return self._tables().with_level(evaluate(bundle, self._test_set(), as_list(snr)))
 
+    def explain(self, recording: Data, *, model: str | None = None, **options: Any) -> "Figure":
+        """The envelope spectrum with the defect lines marked. `options` are those of `predict`."""
+        from faultsearch.results.evidence import explain  # imports matplotlib
+
+        with messages():
+            return explain(self._bundle_of(model), recording, DataOptions.of(**options))
+
     def export(
         self, out: Location, *, model: str | None = None, tested: bool = False
     ) -> pd.DataFrame:
@@ -157,13 +167,7 @@ class Run:
         # A run that holds its own dataset may have been moved.
         own = place_in(self.folder, self.manifest.dataset.name, self.manifest.dataset.fingerprint)
         dataset = Dataset(own if own.read(MANIFEST) else open_folder(self.manifest.job["dataset"]))
-        test = Split.from_parquet(self.folder.read(SPLIT) or b"").test
-        labels = dataset.index()["label"].to_numpy()
-        if not dataset.manifest.windows:
-            yield Samples(dataset.features().iloc[test], labels[test])
-            return
-        for rows, windows in dataset.windows(test):
-            yield Samples(windows, labels[rows])
+        return stored_samples(dataset, Split.from_parquet(self.folder.read(SPLIT) or b"").test)
 
     def _tables(self) -> Tables:
         return Tables(self.folder, self.manifest, self.history)

@@ -31,13 +31,20 @@ def evaluate(bundle: Bundle, data: Iterable[Samples], snr: Sequence[float] = ())
         labels.append(pd.Index(facts.classes).get_indexer(pd.Index(samples.labels)))
         for level, parts in zip(levels, found, strict=True):
             # Each level has the same noise at another size, whichever others are asked for.
-            values = with_noise(samples.values, level, np.random.default_rng(part))
-            parts.append(bundle.probabilities(model_input(facts, values)))
+            noisy = _noisy(samples, level, np.random.default_rng(part))
+            parts.append(bundle.probabilities(model_input(facts, noisy)))
     y = np.concatenate(labels)
     rows = [classification_metrics(y, np.concatenate(each), facts.healthy_class) for each in found]
     table = pd.DataFrame(rows, dtype=float).assign(rows=len(y))
     table.insert(0, "snr_db", [np.nan, *map(float, snr)])
     return table
+
+
+def _noisy(samples: Samples, decibels: float, rng: np.random.Generator) -> Samples:
+    values = with_noise(samples.values, decibels, rng)
+    if own := samples.recorded:
+        own = own._replace(windows=np.asarray(with_noise(own.windows, decibels, rng)))
+    return samples._replace(values=values, recorded=own)
 
 
 def with_noise(values: Rows, decibels: float, rng: np.random.Generator) -> Rows:

@@ -98,7 +98,7 @@ def _measure(bundle: Bundle, graphs: dict[str, bytes], test: Iterable[Samples]) 
     sessions = {name: open_session(graph) for name, graph in graphs.items()}
     hits, gaps, count = dict.fromkeys(graphs, 0), dict.fromkeys(graphs, 0.0), 0
     for samples in test:
-        rows = model_input(facts, samples.values)
+        rows = model_input(facts, samples)
         inputs, expected = onnx_inputs(facts, rows), bundle.probabilities(rows)
         count += len(expected)
         for name, session in sessions.items():

@@ -31,7 +31,7 @@ def predict(
     if per not in PER:
         raise InputError(f"--per is 'recording' or 'window', not '{per}'.")
     for samples in read_samples(manifest, data, options):
-        found = outputs(model_input(manifest, samples.values))
+        found = outputs(model_input(manifest, samples))
         if samples.file and per == "recording":
             found = [np.mean(each, axis=0, keepdims=True) for each in found]
         table = answers(manifest.classes, found[0])

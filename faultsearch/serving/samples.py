@@ -1,7 +1,7 @@
 """New data, read and cut as a model's training data was."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,15 +9,21 @@ import numpy as np
 import pandas as pd
 
 from faultsearch.data.catalog import Entry, is_catalog, read_catalog, read_classes, recordings_in
+from faultsearch.data.dataset import Dataset
+from faultsearch.data.dealing import Ints
+from faultsearch.data.machines import WHAT, machines_in, require
 from faultsearch.data.options import Data, DataOptions, as_file
 from faultsearch.data.readers import read_table_in_parts
 from faultsearch.data.readers.sheet import Sheet
 from faultsearch.data.recordings import read_recording
 from faultsearch.data.sources import find_file
-from faultsearch.data.windows import cut, describe
+from faultsearch.data.windows import as_recorded, cut, describe
 from faultsearch.errors import InputError, listing
+from faultsearch.features import FEATURE_SETS, AsRecorded, needs_of, sets_of_columns
+from faultsearch.features.machine import UNKNOWN, Machine
 from faultsearch.models.model import Array
 from faultsearch.serving.bundle import BundleManifest
+from faultsearch.specs.recipe import Reading
 
 log = logging.getLogger(__name__)
 Rows = pd.DataFrame | Array
@@ -30,23 +36,52 @@ class Samples(NamedTuple):
     labels: Array | None = None
     file: str | None = None
     starts: Array | None = None
+    machine: Machine = UNKNOWN
+    recorded: AsRecorded | None = None
 
 
-def model_input(manifest: BundleManifest, values: Rows) -> Rows:
+def sets_taken(manifest: BundleManifest) -> list[str]:
+    """Those of its dataset's feature sets that a model of recordings reads."""
+    names = manifest.columns.names if manifest.input == "features" else []
+    return list(dict.fromkeys(sets_of_columns(names).values()))
+
+
+def model_input(manifest: BundleManifest, samples: Samples) -> Rows:
     """Windows become their features, if that is what the model takes."""
     if manifest.windows and manifest.input == "features":
-        return pd.DataFrame(describe(np.asarray(values), manifest.windows))
-    return values
+        spec = manifest.windows.model_copy(update={"features": sets_taken(manifest)})
+        windows = np.asarray(samples.values)
+        return pd.DataFrame(describe(windows, spec, samples.machine, samples.recorded))
+    return samples.values
+
+
+def stored_samples(dataset: Dataset, rows: Ints) -> Iterator[Samples]:
+    """These rows of a prepared dataset."""
+    index = dataset.index()
+    labels = index["label"].to_numpy()
+    if not dataset.manifest.windows:
+        yield Samples(dataset.features().iloc[rows], labels[rows])
+        return
+    for own, windows in dataset.windows(rows):
+        machines = machines_in(index.iloc[own])
+        for machine in dict.fromkeys(machines):
+            same = np.array([each == machine for each in machines])
+            yield Samples(windows[same], labels[own[same]], machine=machine)
 
 
 def read_samples(
-    manifest: BundleManifest, data: Data, options: DataOptions, labelled: bool = False
+    manifest: BundleManifest,
+    data: Data,
+    options: DataOptions,
+    labelled: bool = False,
+    also: Sequence[str] = (),
 ) -> Iterator[Samples]:
+    """Recordings must have what the model's feature sets need, and the sets in `also`."""
     options.refuse_those_for_training()
     label = (options.label or manifest.reading.label) if labelled else None
     with as_file(data) as path:
         if manifest.windows:
-            yield from _recordings(manifest, path, options, label)
+            yield from _recordings(manifest, path, options, label, [*sets_taken(manifest), *also])
             return
         options.refuse_those_for_recordings("The model was trained on a table")
         if path.is_dir():
@@ -70,7 +105,7 @@ def _table_part(manifest: BundleManifest, sheet: Sheet, label: str | None) -> Sa
 
 
 def _recordings(
-    manifest: BundleManifest, path: Path, options: DataOptions, label: str | None
+    manifest: BundleManifest, path: Path, options: DataOptions, label: str | None, sets: list[str]
 ) -> Iterator[Samples]:
     windows = manifest.windows
     assert windows
@@ -78,6 +113,7 @@ def _recordings(
         raise InputError(
             f"The model takes windows of {windows.samples / windows.rate:.4g} s. Drop --window."
         )
+    said: set[str] = set()
     for file, entry in _listed(path, label):
         recording = read_recording(file, entry, options.reading(), manifest.reading)
         if recording.rate < 0.99 * windows.rate:
@@ -85,9 +121,25 @@ def _recordings(
                 "%s is at %g Hz and the model at %g Hz, so it lacks frequencies that may matter.",
                 *(entry.file, recording.rate, windows.rate),
             )
+        machine = _as_in_training(recording.machine, manifest.reading, needs_of(sets), said)
+        require(machine, sets, entry.file)
         values, starts = cut(recording, windows)
+        takes_any_rate = any(FEATURE_SETS[name].clarity for name in sets)
+        recorded = as_recorded(recording, windows, starts) if takes_any_rate else None
         labels = np.full(len(starts), entry.label, object) if label else None
-        yield Samples(values, labels, entry.file, starts / windows.rate)
+        yield Samples(values, labels, entry.file, starts / windows.rate, machine, recorded)
+
+
+def _as_in_training(machine: Machine, usual: Reading, needs: list[str], said: set[str]) -> Machine:
+    """What held for all of training stands in for what is needed and not stated."""
+    taken = {need: value for need in machine.lacks(needs) if (value := getattr(usual, need))}
+    for need in sorted(taken.keys() - said):
+        said.add(need)
+        log.warning(
+            "Where nothing states %s, it is taken to be as in training: --%s %s.",
+            *(WHAT[need], need, ",".join(f"{each:g}" for each in np.ravel(taken[need]))),
+        )
+    return machine._replace(**taken)
 
 
 def _listed(path: Path, label: str | None) -> list[tuple[Path, Entry]]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from faultsearch.errors import InputError, suggest
 from faultsearch.specs.files import NAME_PATTERN, Spec, override, read_spec
@@ -21,6 +21,17 @@ Samples = Annotated[int, Field(ge=SHORTEST_WINDOW, le=LONGEST_WINDOW)]
 Overlap = Annotated[float, Field(ge=0, le=0.95)]
 # BPFI, BPFO, BSF and FTF, in orders of the shaft's speed.
 Bearing = tuple[Order, Order, Order, Order]
+
+
+def _known_sets(names: list[str]) -> list[str]:
+    from faultsearch.features import FEATURE_SETS  # imports SciPy
+
+    if unknown := next((name for name in names if name not in FEATURE_SETS), None):
+        raise ValueError(f"There is no set '{unknown}'. {suggest(unknown, FEATURE_SETS)}")
+    return names
+
+
+FeatureSets = Annotated[list[str], AfterValidator(_known_sets)]
 
 
 class Table(Spec):
@@ -73,16 +84,7 @@ class Recordings(Reading):
     overlap: Overlap = 0.0
     first_seconds: float | None = Field(None, gt=0)
     resample: bool = True
-    features: list[str] = []
-
-    @field_validator("features")
-    @classmethod
-    def _are_known(cls, names: list[str]) -> list[str]:
-        from faultsearch.features import FEATURE_SETS  # imports SciPy
-
-        if unknown := next((name for name in names if name not in FEATURE_SETS), None):
-            raise ValueError(f"There is no set '{unknown}'. {suggest(unknown, FEATURE_SETS)}")
-        return names
+    features: FeatureSets = []
 
     @model_validator(mode="after")
     def _says_each_thing_once(self) -> Self:
@@ -105,6 +107,7 @@ class Rig(Spec):
     seconds: float = Field(3.0, gt=0, le=600)
     noise: float = Field(1.5, ge=0)
     seed: int = Field(0, ge=0)
+    features: FeatureSets = []
 
     @model_validator(mode="after")
     def _holds_a_window(self) -> Self:
