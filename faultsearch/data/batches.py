@@ -15,15 +15,14 @@ import pyarrow as pa
 from faultsearch.data.catalog import Entry, read_catalog, read_classes
 from faultsearch.data.class_tables import SELF_CONVOLVED, class_rows
 from faultsearch.data.dataset import Finding, Windowing
-from faultsearch.data.machines import what_is_missed
+from faultsearch.data.machines import first_lacking, what_is_missed
 from faultsearch.data.recordings import Recording, read_recording
-from faultsearch.data.rig import MACHINE, simulate
+from faultsearch.data.rig import ORDERS, simulate
 from faultsearch.data.sources import locate_sources
 from faultsearch.data.tables import table_rows
 from faultsearch.data.windows import Extent, common_rate, recording_rows, usual_window
 from faultsearch.errors import InputError
 from faultsearch.features import default_sets, needs_of
-from faultsearch.features.machine import Machine
 from faultsearch.specs.recipe import LONGEST_WINDOW, SHORTEST_WINDOW, Reading, Recipe, Recordings
 
 T = TypeVar("T")
@@ -68,13 +67,9 @@ def _digest(path: Path) -> str:
 
 def gather(recipe: Recipe, source: Path | None) -> Sources:
     if rig := recipe.rig:
-        windows = _windowing(
-            rig.rate, rig.window, rig.overlap, 1, rig.features or default_sets([MACHINE])
-        )
+        windows = _windowing(rig.rate, rig.window, rig.overlap, 1, rig.features or default_sets())
         rows = (recording_rows(each, windows) for each in simulate(rig))
-        return Sources(
-            "The rig", lambda: Batches([lambda: rows], Reading(bearing=MACHINE.bearing), windows)
-        )
+        return Sources("The rig", lambda: Batches([lambda: rows], Reading(bearing=ORDERS), windows))
     if source and recipe.subfolder and (source / recipe.subfolder).is_dir():
         source /= recipe.subfolder
     whole = recipe.model_copy(update={"allow_missing": False})
@@ -140,20 +135,18 @@ def _plan_recordings(entries: list[Entry], paths: dict[str, Path], spec: Recordi
 
     def extent(entry: Entry) -> Extent:
         recording = read(entry)
-        return Extent(entry.label, recording.rate, recording.seconds, recording.machine)
+        return Extent(entry.label, recording.rate, recording.seconds, recording.rpm)
 
     own = [entry for entry in entries if not entry.is_test]
     is_settled = spec.rate and (spec.window or spec.seconds)
     extents = [] if is_settled else in_parallel(extent, own)
-    read_already = dict(zip(map(id, own), extents, strict=False))
+    measured = {entry.file: each for entry, each in zip(own, extents, strict=False)}
 
-    def machine(entry: Entry) -> Machine:
-        stated = Machine(entry.rpm or spec.rpm, entry.bearing or spec.bearing)
-        # A file may state its own speed.
-        return stated if stated.rpm else (read_already.get(id(entry)) or extent(entry)).machine
+    def speed_in_file(entry: Entry) -> float | None:
+        return (measured.get(entry.file) or extent(entry)).rpm
 
-    machines = [] if spec.features else in_parallel(machine, entries)
-    sets = spec.features or default_sets(machines)
+    lacking = {} if spec.features else first_lacking(entries, spec, speed_in_file)
+    sets = spec.features or default_sets(lacking)
     rate = spec.rate or common_rate(extents)
     samples = spec.window or (
         round(spec.seconds * rate)
@@ -180,7 +173,7 @@ def _plan_recordings(entries: list[Entry], paths: dict[str, Path], spec: Recordi
         batches[-1].append(entry)
         room -= paths[entry.file].stat().st_size
     makers = [partial(rows, batch) for batch in batches]
-    return Batches(makers, _usual_reading(own, spec), windows, what_is_missed(machines))
+    return Batches(makers, _usual_reading(own, spec), windows, what_is_missed(lacking))
 
 
 def _windowing(

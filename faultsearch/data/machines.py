@@ -1,14 +1,15 @@
 """Speed and geometry: asking for them, and finding them again in a dataset."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import pandas as pd
 
-from faultsearch.data.catalog import ORDERS
+from faultsearch.data.catalog import ORDERS, Entry
 from faultsearch.data.dataset import KEPT, Finding
 from faultsearch.errors import InputError, listing
 from faultsearch.features import needs_of
 from faultsearch.features.machine import Machine
+from faultsearch.specs.recipe import Reading
 
 WHAT = {"rpm": "the shaft's speed", "bearing": "the bearing's geometry"}
 OPTIONS = {"rpm": "--rpm", "bearing": "--bearing BPFI,BPFO,BSF,FTF"}
@@ -17,35 +18,39 @@ COLUMNS = {"rpm": ("rpm",), "bearing": ORDERS}
 
 def _how_to_give(needs: Sequence[str]) -> str:
     columns = [f"'{column}'" for need in needs for column in COLUMNS[need]]
-    return (
-        f"Give {' and '.join(map(OPTIONS.__getitem__, needs))}, or a catalog's {listing(columns)}"
-    )
+    options = " and ".join(OPTIONS[need] for need in needs)
+    return f"Give {options}, or a catalog's {listing(columns)}"
 
 
 def require(machine: Machine, sets: Iterable[str], file: str) -> None:
     if lacking := machine.lacks(needs_of(sets)):
         raise InputError(
-            f"Nothing states {' or '.join(map(WHAT.__getitem__, lacking))} for {file}, and the "
+            f"Nothing states {' or '.join(WHAT[need] for need in lacking)} for {file}, and the "
             f"lines of its spectrum cannot be found without. {_how_to_give(lacking)}."
         )
 
 
-def what_is_missed(machines: Sequence[Machine]) -> list[Finding]:
-    counts = {need: sum(bool(each.lacks([need])) for each in machines) for need in WHAT}
-    if not (lacking := [need for need in WHAT if counts[need]]):
+def first_lacking(
+    entries: Sequence[Entry], given: Reading, speed_in_file: Callable[[Entry], float | None]
+) -> dict[str, str]:
+    """For each need that is not met throughout, one such recording. No more are read than that."""
+    lacking = {
+        "rpm": (e.file for e in entries if not (e.rpm or given.rpm or speed_in_file(e))),
+        "bearing": (e.file for e in entries if not (e.bearing or given.bearing)),
+    }
+    return {need: file for need, files in lacking.items() if (file := next(files, None))}
+
+
+def what_is_missed(lacking: dict[str, str]) -> list[Finding]:
+    if not lacking:
         return []
-    gaps = [f"{WHAT[need]} for {counts[need]}" for need in lacking]
-    gain = "a bearing's defect frequencies"
-    if "rpm" in lacking:
-        gain = f"the shaft's harmonics and {gain}"
-    return [
-        Finding(
-            check="no physics",
-            found=f"Nothing states {' or '.join(gaps)} of the {len(machines)} recordings.",
-            action=f"{_how_to_give(lacking)}, to add features at {gain}. They carry over to "
-            "unseen bearings and machines far better than general ones.",
-        )
-    ]
+    gaps = " or ".join(f"{WHAT[need]} (as for {file})" for need, file in lacking.items())
+    gain = "the shaft's harmonics and " * ("rpm" in lacking) + "the bearing's defect frequencies"
+    action = (
+        f"{_how_to_give(list(lacking))}, to add features at {gain}. These carry over to unseen "
+        "bearings and machines far better than the others, and 'explain' can then draw them."
+    )
+    return [Finding(check="no physics", found=f"Not every recording has {gaps}.", action=action)]
 
 
 def kept_columns(machine: Machine) -> dict[str, float | None]:

@@ -12,7 +12,6 @@ import numpy as np
 
 from faultsearch.data.catalog import Entry
 from faultsearch.data.recordings import Recording, Signal
-from faultsearch.features.machine import Machine
 from faultsearch.specs.recipe import Rig
 
 BALLS, BALL_TO_PITCH = 9, 0.2
@@ -24,8 +23,6 @@ DEFECTS = {
     "outer": (BALLS * CAGE_ORDER, 0.0),
 }
 ORDERS = (DEFECTS["inner"][0], DEFECTS["outer"][0], DEFECTS["ball"][0] / 2, CAGE_ORDER)
-SPEEDS = (1720, 1800)
-MACHINE = Machine(SPEEDS[1], ORDERS)
 CLASSES = ("healthy", *DEFECTS)
 SLIP = 0.015
 STRAY_KNOCKS_PER_SECOND = 12
@@ -54,7 +51,7 @@ def simulate(rig: Rig) -> Iterator[Recording]:
             )
             unit = f"{fault}-{number}"
             for load in range(rig.recordings_per_bearing):
-                rpm = round(rng.uniform(*SPEEDS))
+                rpm = round(rng.uniform(1720, 1800))
                 entry = Entry(f"{unit}-load{load}", fault, unit, kept={"load": str(load)})
                 signal = record(bearing, rpm / 60, rig, rng)[None].astype(np.float32)
                 yield Recording(entry, signal, rig.rate, rpm, ORDERS)

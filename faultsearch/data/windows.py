@@ -35,7 +35,7 @@ class Extent(NamedTuple):
     label: str | None
     rate: float
     seconds: float
-    machine: Machine
+    rpm: float | None
 
 
 def common_rate(extents: Sequence[Extent]) -> float:
@@ -57,7 +57,7 @@ def usual_window(extents: Sequence[Extent], rate: float, by_turns: bool) -> int:
     samples = rate * min(USUAL_SECONDS, shortest, of_a_class / FEWEST_WINDOWS_OF_A_CLASS)
     window = 1 << int(math.log2(max(samples + 1e-6, SHORTEST_WINDOW)))
     if by_turns:
-        slowest = min(each.machine.rpm or math.inf for each in extents)
+        slowest = min(each.rpm or math.inf for each in extents)
         wanted = 2.0 ** math.ceil(math.log2(FEWEST_TURNS * 60 / slowest))
         samples = rate * min(wanted, shortest, of_a_class / FEWEST_LONG_WINDOWS_OF_A_CLASS)
         window = max(window, fft.prev_fast_len(max(1, int(samples + 1e-6)), real=True))

@@ -73,13 +73,10 @@ def needs_of(sets: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(need for name in sets for need in FEATURE_SETS[name].needs))
 
 
-def default_sets(machines: Sequence[Machine]) -> list[str]:
-    """Those for which enough is known of every recording. `impacts` stands in for `bearing`."""
-    names = [
-        name
-        for name, each in FEATURE_SETS.items()
-        if each.is_default and not any(machine.lacks(each.needs) for machine in machines)
-    ]
+def default_sets(lacking: Iterable[str] = ()) -> list[str]:
+    """Those that need none of this. `impacts` only stands in for `bearing`."""
+    unknown = set(lacking)
+    names = [n for n, s in FEATURE_SETS.items() if s.is_default and unknown.isdisjoint(s.needs)]
     return [name for name in names if name != "impacts" or "bearing" not in names]
 
 

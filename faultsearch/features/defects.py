@@ -13,8 +13,8 @@ from faultsearch.features.shaft import low_spectrum
 from faultsearch.features.statistics import Values
 
 HARMONICS = np.arange(1, 6)
-# How far rolling elements slip from what the geometry says.
-SLIP = 0.015
+# How far rolling elements slip from what the geometry says, and what the most slip must gain.
+SLIP, COST_OF_THE_MOST_SLIP = 0.015, 0.5
 
 
 class Defect(NamedTuple):
@@ -47,7 +47,8 @@ def envelopes_and_speed(parts: Parts) -> tuple[Envelopes, Values]:
     speeds, slips = speeds_within(SPEED_ERROR, parts.turns), speeds_within(SLIP, parts.turns)
     combs = np.max([envelopes.spectrum.comb(each * HARMONICS, speeds) for each in orders], axis=0)
     padded = np.pad(combs, [(0, 0), (len(slips) // 2,) * 2])
-    defect = sliding_window_view(padded, len(slips), axis=1).max(axis=-1)
+    cost = COST_OF_THE_MOST_SLIP * np.abs(slips - 1) / SLIP
+    defect = (sliding_window_view(padded, len(slips), axis=1) - cost).max(axis=-1)
     modulation = envelopes.spectrum.comb(SHAFT_HARMONICS[:3], speeds)
     shaft = low_spectrum(parts)[1].comb(SHAFT_HARMONICS, speeds)
     return envelopes, likeliest(speeds, defect + shaft + modulation / 2)
