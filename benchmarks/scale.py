@@ -25,7 +25,7 @@ POPULATION = 256
 def run_sleepers(folder: Path, trials: int, **space: float):
     """The run, and the trials of the generations that began after every worker had started."""
     rig = {"bearings_per_class": 15, "recordings_per_bearing": 1, "seconds": 0.2}
-    (folder / "rig.yaml").write_text(json.dumps({"rig": rig}))
+    (folder / "rig.yaml").write_text(json.dumps({"rig": rig | {"features": ["general"]}}))
     job = {"dataset": "rig.yaml", "population": POPULATION, "trials": trials}
     job["models"] = [{"name": "sleeper:Sleeper", "space": space}]
     path = folder / f"sleep-{trials}.yaml"

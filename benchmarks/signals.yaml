@@ -6,3 +6,4 @@ rig:
   recordings_per_bearing: 3
   seconds: 1
   window: 1024
+  features: [general]

@@ -194,12 +194,12 @@ def test_cwru_with_its_quirks(public_data):
     index = dataset.index()
     assert dataset.manifest.classes == ["ball", "healthy", "inner", "outer"]
     windows = index["recording"].value_counts()
-    # 243,938 and 63,788 samples at 48 kHz, and 121,265 at 12 kHz, in windows of 4,096 at 9.6 kHz.
+    # 243,938 and 63,788 samples at 48 kHz, and 121,265 at 12 kHz, in windows of a second.
     assert list(windows[["97.mat", "174.mat", "105.mat", "3001.mat"]]) == [5, 1, 10, 10]
     assert index.groupby("label")["unit"].nunique().tolist() == [7, 1, 7, 6]
     fan_end = loadmat(public_data / "cwru/270.mat")["X270_FE_time"][:, 0]
     stored = dataset.inputs("signal")[index["recording"] == "270.mat"][1, 0]
-    assert np.corrcoef(stored, resample_poly(fan_end, 4, 5)[4096:8192])[0, 1] > 0.97
+    assert np.corrcoef(stored, resample_poly(fan_end, 4, 5)[9600:19200])[0, 1] > 0.97
 
 
 def test_mfpt_states_its_own_rate(public_data):
