@@ -165,6 +165,7 @@ def explain(
     recording: Annotated[str, Argument(metavar="RECORDING", help="A file, or a catalog of one.")],
     out: Annotated[Path, Option(metavar="FILE", help="A .png, .svg or .pdf.")],
     model: OtherModel = None,
+    tested: Tested = False,
     rate: Rate = None,
     rpm: Rpm = None,
     bearing: Bearing = None,

@@ -132,12 +132,15 @@ class Run:
                 )
             return self._tables().with_level(evaluate(bundle, self._test_set(), as_list(snr)))
 
-    def explain(self, recording: Data, *, model: str | None = None, **options: Any) -> "Figure":
+    def explain(
+        self, recording: Data, *, model: str | None = None, tested: bool = False, **options: Any
+    ) -> "Figure":
         """The envelope spectrum with the defect lines marked. `options` are those of `predict`."""
         from faultsearch.results.evidence import explain  # imports matplotlib
 
         with messages():
-            return explain(self._bundle_of(model), recording, DataOptions.of(**options))
+            bundle = self.bundle(self._row_of(model), tested)
+            return explain(bundle, recording, DataOptions.of(**options))
 
     def export(
         self, out: Location, *, model: str | None = None, tested: bool = False
