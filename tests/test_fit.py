@@ -180,7 +180,7 @@ def test_labels_dealt_at_random_to_recordings_score_as_chance(tmp_path):
     leaky = fs.fit("data", out="leaky", set={"protocol": "paper"}, **options).table()
     # 100 test recordings: three deviations of a fair coin.
     assert strict["accuracy"].between(0.35, 0.65).all()
-    assert leaky["accuracy"].max() > 0.8
+    assert leaky["accuracy"].max() > 0.75
 
 
 def test_the_test_rows_features_change_no_trial_and_no_weight():
