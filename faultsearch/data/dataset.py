@@ -102,11 +102,13 @@ class Dataset:
         """Each row's place in the manifest's classes."""
         return pd.Categorical(self.index()["label"], self.manifest.classes).codes.astype(np.int64)
 
-    def groups(self) -> NDArray[np.intp]:
-        """Rows that are not independent share a number: by unit, or else by recording."""
+    def groups(self, among: NDArray[np.intp]) -> NDArray[np.intp]:
+        """Rows by unit, or else by recording, if half the classes have several; or else apart."""
         index = self.index()
-        known = next((index[name] for name in ("unit", "recording") if index[name].nunique()), None)
-        return np.arange(len(index)) if known is None else pd.factorize(known)[0]
+        several = index.iloc[among].groupby("label")[["unit", "recording"]].nunique() > 1
+        for name in several.columns[several.mean() >= 0.5]:
+            return pd.factorize(index[name])[0]
+        return np.arange(len(index))
 
     def features(self) -> pd.DataFrame:
         names = self.manifest.features

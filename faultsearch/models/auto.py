@@ -88,6 +88,9 @@ class Auto(Estimator):
         ]
         usual, *rest = views
         first = [each | {"features": usual} for each in defaults + others]
+        if "impacts" in usual:
+            # Nothing says that these are bearings, so one of the three takes every feature.
+            first[0]["features"] = "all" if "all" in views else usual
         elsewhere = (each | {"features": view} for each in defaults[::-1] for view in rest)
         first[len(defaults) + 1 : len(defaults) + 1] = islice(elsewhere, MOST_OTHER_VIEWS)
         space = {"features": Choice(list(views)), **cls.space}

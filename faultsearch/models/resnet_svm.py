@@ -32,7 +32,7 @@ def pretrained(name: str) -> nn.Module:
             f"Cannot load the weights '{name}': {str(error).splitlines()[0]} "
             "If you have them, give their folder as the parameter 'weights'."
         ) from None
-    return nn.Module.requires_grad_(backbone, False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return nn.Module.requires_grad_(backbone, False).to(memory_format=torch.channels_last)
 
 
 class ResnetSvm(FittedNetwork):

@@ -14,8 +14,8 @@ from faultsearch.training.fitness import decided, fitness
 
 TEMPERATURES = (0.2, 10.0)
 MOST_VOTES = 6
-# A blend must beat the default by 1 + this / groups standard errors: the best of many candidates
-# looks better than it is, and the more so on few groups.
+# A blend must beat the default by 1 + this / degrees of freedom standard errors: the best of
+# many candidates looks better than it is, and the more so on few groups.
 CAUTION = 15
 
 
@@ -86,9 +86,13 @@ class HeldOut:
     def _is_clearly_better(self, rival: Array, default: Array) -> bool:
         gains = self.squared_errors(self.calibrated(default))
         gains -= self.squared_errors(self.calibrated(rival))
+        # A gain is sure as far as the groups of a class agree. A class of one group is all doubt.
         groups = np.unique(self.groups, return_inverse=True)[1]
-        strays = np.bincount(groups, gains - gains.mean())
-        if len(strays) < 2:
-            return False
-        error = np.sqrt(strays @ strays * len(strays) / (len(strays) - 1))
-        return bool(gains.sum() > (1 + CAUTION / len(strays)) * error)
+        classes = len(self.class_weights)
+        counts = np.bincount(np.unique(groups * classes + self.y) % classes, minlength=classes)
+        means = np.bincount(self.y, gains, classes) / np.bincount(self.y, None, classes).clip(1)
+        own = counts[self.y]
+        strays = (gains - means[self.y] * (own > 1)) * np.sqrt(own / np.maximum(own - 1, 1))
+        error = np.linalg.norm(np.bincount(groups, strays))
+        freedom = min(groups.max(), (counts - 1).clip(0).sum())
+        return bool(freedom and gains.sum() > (1 + CAUTION / freedom) * error)

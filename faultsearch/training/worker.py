@@ -155,7 +155,7 @@ class Worker:
 
     def _train_auto(self, pack: Pack, params: Params) -> Outcome:
         if (fitter := self._fitters.get(name := pack.search.model)) is None:
-            setup, groups = self.setups[name], self.dataset.groups()
+            setup, groups = self.setups[name], self.dataset.groups(self.split.seen)
             held = [groups[fold.validation] for fold in self.split.folds]
             fitter = self._fitters[name] = AutoFitter(
                 self.job, setup, self.folds[setup.form], held, self._manifest(setup)
