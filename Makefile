@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+WEIGHTS := .venv/.weights
 
 TOOLS := .tools/.installed
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 
 .PHONY: install install-cluster demo test test-cluster lint
 
-install: $(INSTALLED)
+install: $(INSTALLED) $(WEIGHTS)
+
+# Without them, the tests of resnet-svm are skipped.
+$(WEIGHTS): $(INSTALLED)
+	-$(BIN)/hf download --quiet microsoft/resnet-50 config.json model.safetensors
+	touch $@
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
@@ -23,11 +29,11 @@ $(TOOLS): cluster/tools.txt
 	$(CONDA) create --yes --quiet --prefix ./.tools --override-channels --channel conda-forge --file $<
 	touch $@
 
-demo: install
+demo: $(INSTALLED)
 	$(BIN)/faultsearch demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 test-cluster: install-cluster
 	$(BIN)/pytest tests/cluster/test_*.py

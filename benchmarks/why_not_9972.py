@@ -1,7 +1,7 @@
 """What it takes to reach the RBSO-MRFO paper's 99.72%, one error in 363 rows, on its CWRU table.
 
-The paper does not give its filter's settings, its split, or how it picked the last epoch. This tries
-the filters that leave about its number of rows, many splits, and letting the test set pick the epoch.
+The paper gives neither its filter's settings, nor its split, nor how it picked the last epoch. This
+tries the filters that leave about its number of rows, many splits, and an epoch picked on test.
 """
 
 import argparse
@@ -76,8 +76,9 @@ def main() -> None:
     for name, rows in ({"none": np.arange(len(y))} | filters).items():
         scores = np.array(list(trees(x, y, rows, options.splits)))
         print(
-            f"extra trees, filter {name}, {math.ceil(len(rows) / 5)} test rows: {scores.mean():.4f}",
-            f"+- {scores.std(ddof=1):.4f}, {sum(scores > 0.997)} splits at 99.7%",
+            f"extra trees, filter {name}, {math.ceil(len(rows) / 5)} test rows:",
+            f"{scores.mean():.4f} +- {scores.std(ddof=1):.4f},",
+            f"{sum(scores > 0.997)} splits at 99.7%",
             flush=True,
         )
     curves = np.array([network(x, y, filters[OURS], s) for s in range(options.network_splits)])

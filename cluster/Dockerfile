@@ -4,9 +4,9 @@
 ARG DEVICE=cpu
 
 FROM python:3.11-slim-bookworm AS base
-# KubeRay's probes call wget, and Ray's cloud launcher copies files with rsync.
+# KubeRay's probes call wget, and Ray's cloud launcher copies files with rsync. LightGBM needs OpenMP.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends rsync wget \
+    && apt-get install --yes --no-install-recommends libgomp1 rsync wget \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 1000 ray
 ENV PIP_NO_CACHE_DIR=1 PYTHONUNBUFFERED=1 RAY_USAGE_STATS_ENABLED=0

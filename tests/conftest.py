@@ -43,11 +43,22 @@ def pytest_configure():
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def go_without(what):
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(what)
+
+
+def pytest_runtest_setup(item):
+    if "resnet-svm" in item.name:
+        from huggingface_hub import try_to_load_from_cache
+
+        if not try_to_load_from_cache("microsoft/resnet-50", "model.safetensors"):
+            go_without("'make install' could not fetch the weights of ResNet-50")
+
+
 @pytest.fixture(scope="session")
 def public_data():
     """The folder of public data sets, which are not part of the repository."""
     folder = REPOSITORY / Path(os.environ.get("FAULTSEARCH_DATA", "../shared/data"))
     if not folder.is_dir():
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up("FAULTSEARCH_DATA does not name a folder with the public data sets")
+        go_without("FAULTSEARCH_DATA does not name a folder with the public data sets")
     return folder

@@ -8,7 +8,7 @@ import pandas as pd
 from faultsearch.data.columns import Columns
 from faultsearch.data.dataset import KEPT, Dataset, DatasetManifest, Finding
 from faultsearch.data.dealing import Ints
-from faultsearch.data.giveaways import find_giveaways
+from faultsearch.data.giveaways import classes_apart, find_giveaways
 from faultsearch.data.splits import Split
 from faultsearch.data.splitter import Level, Splitter
 from faultsearch.errors import listing
@@ -91,7 +91,7 @@ def _rates(index: pd.DataFrame, facts: DatasetManifest) -> Notes:
     if not facts.windows or (rates := index[KEPT + "rate"].astype(float)).nunique() == 1:
         return
     found = f"The sampling rates are {listing((f'{each:g}' for each in np.unique(rates)), 6)} Hz."
-    if apart := _classes_apart(rates, index["label"], 0.001):
+    if apart := classes_apart(rates, index["label"], 0.001):
         found += f" The rate follows the class: {listing(apart, 10)}."
     action = f"All are resampled to {facts.windows.rate:g} Hz."
     if facts.windows.rate > 0.9 * rates.min() and rates.max() > 1.001 * rates.min():
@@ -103,19 +103,11 @@ def _speeds(index: pd.DataFrame, rows: pd.DataFrame, seen: Ints) -> Notes:
     columns = pd.concat([index.iloc[seen].filter(regex=f"^{KEPT}"), rows], axis=1)
     for name, values in columns.filter(regex="(?i)rpm|speed").items():
         speeds = pd.to_numeric(values, errors="coerce")
-        if apart := _classes_apart(speeds, index["label"].iloc[seen], SAME_SPEED):
+        if apart := classes_apart(speeds, index["label"].iloc[seen], SAME_SPEED):
             column = str(name).removeprefix(KEPT)
             found = f"The speed, '{column}', follows the class: {listing(apart, 10)}."
             action = "A model may learn the speed instead. Only data at shared speeds mends that."
             yield "speed", found, action
-
-
-def _classes_apart(values: "pd.Series[float]", labels: "pd.Series[str]", gap: float) -> list[str]:
-    """The classes in whose range of values no other class has any."""
-    spans = values.groupby(labels).agg(["min", "max"]).dropna()
-    low, high = spans["min"].to_numpy() * (1 - gap), spans["max"].to_numpy()
-    meeting = (low[:, None] <= high) & (high[:, None] >= low)
-    return spans.index[meeting.sum(axis=1) == 1].tolist() if len(spans) > 1 else []
 
 
 def _removed(split: Split, apart: str | None) -> Notes:

@@ -1,5 +1,7 @@
 """Finds the columns of a table that say the label outright. It sees training rows only."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -36,7 +38,8 @@ def find_giveaways(
         findings.append(Finding(check="give-away column", found=found, action=action))
 
     measured = rows.drop(columns=alone + flags).select_dtypes("number")
-    if parting := [name for name in measured.columns if _parts_the_classes(measured[name], y)]:
+    parting = [name for name in measured.columns if len(classes_apart(measured[name], y)) > y.max()]
+    if parting and len(y) >= 2 * FEWEST_ERRORS:
         found = f"{listing(map(repr, parting), 5)} alone tells every class from every other."
         action = "Trained on. If it was worked out from the label, leave it out with --drop."
         findings.append(Finding(check="give-away column", found=found, action=action))
@@ -82,6 +85,9 @@ def _flags(codes: dict[str, Ints], y: Ints) -> list[str]:
     return [n for n in block if n in marking or (n in raised and raised[n].mean() < RARE)]
 
 
-def _parts_the_classes(column: "pd.Series[float]", y: Ints) -> bool:
-    spans = column.groupby(y).agg(["min", "max"]).sort_values("min").to_numpy()
-    return len(y) >= 2 * FEWEST_ERRORS and bool((spans[1:, 0] > spans[:-1, 1]).all())
+def classes_apart(values: "pd.Series[float]", labels: Any, gap: float = 0) -> list[Any]:
+    """The classes in whose range of values no other class has any."""
+    spans = values.groupby(labels).agg(["min", "max"]).dropna()
+    low, high = spans["min"].to_numpy() * (1 - gap), spans["max"].to_numpy()
+    meeting = (low[:, None] <= high) & (high[:, None] >= low)
+    return spans.index[meeting.sum(axis=1) == 1].tolist() if len(spans) > 1 else []

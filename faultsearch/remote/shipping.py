@@ -24,7 +24,7 @@ def ship(job: Job, source: Path | None, store: Folder | None) -> dict[str, bytes
         load_model(model.class_name)
     recipe = job.load_recipe()
     files = _own_code(job)
-    if recipe and (recipe.rig or (recipe.url and source is None and not _has_local_test(recipe))):
+    if recipe and _needs_no_local_data(recipe, source):
         files |= _recipe_files(recipe)
         dataset = RECIPE_FILE
     else:
@@ -32,8 +32,9 @@ def ship(job: Job, source: Path | None, store: Folder | None) -> dict[str, bytes
     return files | {JOB_FILE: to_yaml(job.model_copy(update={"dataset": dataset, "recipe": {}}))}
 
 
-def _has_local_test(recipe: Recipe) -> bool:
-    return bool(recipe.recordings and recipe.recordings.test)
+def _needs_no_local_data(recipe: Recipe, source: Path | None) -> bool:
+    has_local_data = source or (recipe.recordings and recipe.recordings.test)
+    return bool(recipe.rig or (recipe.url and not has_local_data))
 
 
 def _recipe_files(recipe: Recipe) -> dict[str, bytes]:

@@ -60,6 +60,7 @@ class Named(Spec):
     """Written as a bare name where nothing else is to be said."""
 
     name: str
+    """As registered, or `package.module:Name`."""
 
     @model_validator(mode="before")
     @classmethod
@@ -71,10 +72,16 @@ class ModelSpec(Named):
     """With `model`, the name is only a label, so that one model can be listed in several forms."""
 
     model: str | None = None
+    """The [model](models.md), if `name` is only a label."""
     input: Input | None = None
+    """`features` or `signal`. By default the first that the model takes."""
     space: dict[str, Values] = {}
+    """In place of the model's own: `{low: 1, high: 9}` is a range, on the model's scale unless
+    `log` is given; a list is a choice; one value is fixed. Any untuned value can be searched."""
     untuned: dict[str, Any] = {}
+    """In place of the model's own untuned values, which also hold where nothing is searched."""
     optimizers: list[str] | None = None
+    """Which of the job's tune it: by default all. With `[]` it is trained once as it is."""
 
     @property
     def class_name(self) -> str:
@@ -83,34 +90,54 @@ class ModelSpec(Named):
 
 class OptimizerSpec(Named):
     settings: dict[str, Any] = {}
+    """The [optimizer's](optimizers.md) own."""
 
 
 class SplitSpec(Spec):
     test: float = Field(0.2, gt=0, lt=1)
+    """The share of all rows. See [splits](datasets.md#splits)."""
     validation: float = Field(0.2, gt=0, lt=1)
+    """The share of those left, if there is one fold."""
     folds: int | None = Field(None, ge=1, le=20)
+    """Validation folds. By default 3 with few units, or for `auto` up to 20,000 rows; else 1."""
     hold_out: dict[str, str] = {}
+    """The test set by value, as in `{load: 3}`."""
     leave_out: list[Literal["incomplete", "duplicates", "outliers"]] = []
+    """Any of `incomplete`, `duplicates` and `outliers`. Only [training rows](datasets.md#splits)
+    go, unless `protocol: paper`."""
     seed: int = Field(0, ge=0)
+    """Draws the split."""
 
 
 class TrainingSpec(Spec):
     epochs: int = Field(6, ge=1, le=100_000)
+    """For each candidate."""
     batch_size: int = Field(128, ge=2)
+    """An epoch's last batch is filled up from its first."""
     plateau: int = Field(3, ge=1)
+    """Epochs without improvement that halve the learning rate."""
     early_stopping: bool | None = None
+    """Stops weak candidates [early](speed.md#early-stopping). On, unless `protocol: paper`."""
     final_epochs: int = Field(300, ge=1, le=100_000)
+    """A winner's most epochs."""
     final_plateau: int = Field(8, ge=1)
+    """A winner's plateau."""
     final_patience: int = Field(25, ge=1)
+    """Epochs without improvement that stop a winner."""
     scaling: Literal["robust", "standard", "minmax"] = "robust"
+    """`robust` is median, half the interquartile range, then asinh; or `standard`, or `minmax`. A
+    waveform is always `standard`."""
     threads: int = Field(1, ge=1, le=1024)
+    """CPUs for each trial."""
 
 
 class Limits(Spec):
     """On the exported ONNX file, and on its time for one row."""
 
     size_kb: float | None = Field(None, gt=0)
+    """The most for the exported `model.onnx`. See [the trade-off](auto.md#size-and-latency)."""
     latency_ms: float | None = Field(None, gt=0)
+    """The most for one row, on one thread of a worker."""
 
     def __bool__(self) -> bool:
         return bool(self.size_kb or self.latency_ms)
@@ -131,31 +158,53 @@ def _has_auto(models: Sequence[ModelSpec]) -> bool:
 
 class Job(Spec):
     name: str = Field(pattern=NAME_PATTERN)
+    """Names the run's folder. By default the file's."""
     dataset: str
+    """A recipe, relative to the job; or the folder or URL of a prepared dataset."""
     recipe: dict[str, Any] = {}
+    """Changes to that recipe, as in `{recordings: {overlap: 0.5}}`."""
     models: list[ModelSpec] = Field([ModelSpec(name=AUTO)], min_length=1)
+    """Names, or entries with the keys below."""
     optimizers: list[OptimizerSpec] = Field([OptimizerSpec(name=DEFAULT_OPTIMIZER)], min_length=1)
+    """Names, or entries with the keys below."""
     untuned: bool = False
+    """Also train each model with its untuned values. An untuned `forest` is always there."""
     # `auto` has weighed a forest already, and with more care than one validation loss does.
     baseline_competes: bool = Field(
         default_factory=lambda job: not _has_auto(job.get("models", ()))
     )
+    """Whether that forest can be the chosen model. It can, unless the job has `auto`."""
     limits: Limits = Limits()
     metric: Metric = "log_loss"
+    """What validation judges by; or `accuracy`, `balanced_accuracy`, `macro_f1`, `auroc`."""
     healthy: str | None = None
+    """The healthy class. Adds `missed_faults` and `false_alarms` to the scores."""
     time: Duration | None = None
+    """A [bound on the command](jobs.md#time), as in `5m`."""
     population: int | None = Field(None, ge=1, le=LARGEST_POPULATION)
+    """Candidates in a generation. By default 14, or half of `trials` if that is less."""
     trials: int | None = Field(None, ge=1, le=MOST_TRIALS)
+    """Distinct candidates for each search. By default 12 x `population`, or 3 x for `auto` alone. A
+    swarm needs two generations."""
     generations: int | None = Field(None, ge=1, le=MOST_TRIALS)
+    """In place of `trials`, as papers count: repeats then use up the budget."""
     seed: int = Field(0, ge=0)
+    """The first seed."""
     repeats: int = Field(1, ge=1, le=1000)
+    """Every search runs with so many seeds, on one split."""
     protocol: Literal["strict", "paper"] = "strict"
+    """`paper` splits rows at random, and says so beside every score."""
     split: SplitSpec = SplitSpec()
     training: TrainingSpec = TrainingSpec()
     workers: int | None = Field(None, ge=1, le=100_000)
+    """The most trials at once. By default as many as fit."""
     gpus_per_trial: float | None = Field(None, ge=0, le=1)
+    """By default 1 if the cluster has [GPUs](clusters.md#gpus), else 0."""
     trial_timeout: Duration = 3600.0
+    """A candidate's deadline, in seconds or as `1h`. A final fit's is `final_epochs / epochs` times
+    as long."""
     resource_timeout: Duration = 900.0
+    """How long the run waits when no trial can start."""
 
     @field_validator("models", "optimizers", mode="before")
     @classmethod

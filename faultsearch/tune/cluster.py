@@ -92,8 +92,8 @@ def _start_embedded(cpus: int | None) -> Callable[[], None]:
         patch("ray._private.utils.get_dashboard_dependency_error", return_value=ImportError()),
     ):
         ray.init("local", num_cpus=cpus, include_dashboard=False, logging_level=logging.ERROR)
-    services = [child for child in psutil.Process().children() if child not in others]
-    agents = [str(each.pid) for each in _descendants(services) if _is_agent(each)]
+    services = [child.pid for child in psutil.Process().children() if child not in others]
+    agents = [str(each.pid) for each in nursery.descendants(*services) if _is_agent(each)]
     reaper = subprocess.Popen(
         [sys.executable, "-IS", "-c", REAPER, *agents],
         stdin=subprocess.PIPE,
@@ -104,21 +104,11 @@ def _start_embedded(cpus: int | None) -> Callable[[], None]:
         # Ray's shutdown leaves busy workers and its agents to notice by themselves, later.
         with _interrupts_deferred(), reaper:
             reaper.kill()
-            descendants = _descendants(services)
+            descendants = nursery.descendants(*services)
             ray.shutdown()
-            for process in descendants:
-                with suppress(psutil.NoSuchProcess):
-                    process.kill()
+            nursery.kill(descendants)
 
     return stop
-
-
-def _descendants(processes: list[psutil.Process]) -> list[psutil.Process]:
-    found = []
-    for process in processes:
-        with suppress(psutil.NoSuchProcess):
-            found += process.children(recursive=True)
-    return found
 
 
 def _is_agent(process: psutil.Process) -> bool:

@@ -20,6 +20,10 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import psutil
 
 SOCKET_VARIABLE = "FAULTSEARCH_NURSERY"
 # Ray reads these as it is imported.
@@ -61,14 +65,24 @@ def nursery(modules: Sequence[str], threads: int) -> Iterator[str | None]:
             try:
                 yield path
             finally:
-                _kill_descendants(server.pid)
+                kill(descendants(server.pid))
                 server.kill()
 
 
-def _kill_descendants(pid: int) -> None:
+def descendants(*pids: int) -> list["psutil.Process"]:
     import psutil
 
-    for process in psutil.Process(pid).children(recursive=True):
+    found = []
+    for pid in pids:
+        with suppress(psutil.NoSuchProcess):
+            found += psutil.Process(pid).children(recursive=True)
+    return found
+
+
+def kill(processes: Sequence["psutil.Process"]) -> None:
+    import psutil
+
+    for process in processes:
         with suppress(psutil.NoSuchProcess):
             process.kill()
 
@@ -89,7 +103,7 @@ def _serve(listener: socket.socket, modules: Sequence[str]) -> tuple[list[str], 
                 launcher.sendall(b"started")
                 listener.close()
                 return arguments, environment
-    _kill_descendants(os.getpid())
+    kill(descendants(os.getpid()))
     os._exit(0)
 
 
