@@ -1,17 +1,38 @@
-"""Writes a table for a terminal or for another program. Users' text stays text in each."""
+"""Writes a table for a terminal, a document or a program. Users' text stays text in each."""
 
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from faultsearch.errors import InputError, suggest
 
-SHARES = re.compile(r"p_.*|.*(accuracy|f1|auroc|precision|missed_faults|false_alarms).*")
+SHARES = re.compile(
+    r"p_.*|value|low|high|gain.*"
+    r"|.*(accuracy|f1|auroc|precision|recall|missed_faults|false_alarms).*"
+)
 FORMULA = re.compile(r"^(?=[=+@\t\r-])(?![+-]?[0-9]*\.?[0-9]*$)")
+# An underscore inside a word is no emphasis, and `://` would make a link.
+MARKDOWN_MARKS = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)")
+LATEX_MARKS = str.maketrans(
+    {mark: f"\\{mark}" for mark in "&%$#_{}"}
+    | {mark: f"{{{mark}}}" for mark in "[]*"}  # the end of the row before would take these
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"}
+    | {'"': r"\texttt{\char34}", "`": r"\textasciigrave{}"}
+)
 Parts = Iterable[pd.DataFrame]
+
+
+class Typeset(NamedTuple):
+    """A table as the texts of a document, not yet escaped."""
+
+    header: list[str]
+    rows: list[tuple[str, ...]]
+    is_number: list[bool]
+    caption: str
 
 
 def as_text(parts: Parts) -> Iterator[str]:
@@ -24,10 +45,7 @@ def as_text(parts: Parts) -> Iterator[str]:
         table, caption = _captioned(part)
         columns, is_first = [], not widths
         for name, values in table.items():
-            style = ".4f" if SHARES.fullmatch(str(name)) else ".5g"
-            cells = [_cell(name, "")] * is_first + [
-                _cell(value, style) for value in values.tolist()
-            ]
+            cells = [_cell(name, "")] * is_first + _cells(values)
             pad = str.rjust if pd.api.types.is_numeric_dtype(values) else str.ljust
             width = widths[name] = max(widths.get(name, 0), *map(len, cells))
             columns.append([pad(cell, width) for cell in cells])
@@ -39,18 +57,27 @@ def as_text(parts: Parts) -> Iterator[str]:
 def _captioned(table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     caption = ""
     if "level" in table and len(table[["level", "simulated"]].drop_duplicates()) == 1:
-        simulated = " The data is simulated." if table["simulated"].iloc[0] else ""
-        caption = f"\nTest scores {_cell(table['level'].iloc[0], '')}.{simulated}\n"
+        caption = f"\n{scope_of(table['level'].iloc[0], table['simulated'].iloc[0])}\n"
         table = table.drop(columns=["level", "simulated"])
     if "test_units" in table and "run" not in table:
         caption += "The first row is the model that validation chose.\n"
     return table, caption
 
 
+def scope_of(level: str, simulated: bool) -> str:
+    """What goes with every test score."""
+    return f"Test scores {printable(level)}." + (" The data is simulated." if simulated else "")
+
+
 def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def _cells(values: "pd.Series[Any]") -> list[str]:
+    style = ".4f" if SHARES.fullmatch(str(values.name)) else ".5g"
+    return [_cell(value, style) for value in values.tolist()]
 
 
 def _cell(value: Any, style: str) -> str:
@@ -68,7 +95,8 @@ def as_csv(parts: Parts) -> Iterator[str]:
         names = {n: FORMULA.sub("'", n) for _, c in texts.items() for n in c.dropna().unique()}
         risky = {name: safe for name, safe in names.items() if name != safe}
         safe = part.replace(risky) if risky else part
-        yield safe.to_csv(index=False, header=not place, lineterminator="\n")
+        header = [FORMULA.sub("'", str(name)) for name in part.columns]
+        yield safe.to_csv(index=False, header=False if place else header, lineterminator="\n")
 
 
 def as_json(parts: Parts) -> Iterator[str]:
@@ -81,10 +109,64 @@ def as_json(parts: Parts) -> Iterator[str]:
     yield "[]\n" if before == "[" else "\n]\n"
 
 
+def typeset(table: pd.DataFrame) -> Typeset:
+    """A pair of columns `NAME_mean` and `NAME_std` becomes one, with a ± between them."""
+    table, caption = _captioned(table)
+    columns = {str(name): _cells(values) for name, values in table.items()}
+    header, is_number = [], []
+    for name in list(columns):
+        stem = name.removesuffix("_mean")
+        if paired := stem != name and f"{stem}_std" in columns:
+            pairs = zip(columns[name], columns.pop(f"{stem}_std"), strict=True)
+            columns[name] = [mean if std == "-" else f"{mean} ± {std}" for mean, std in pairs]
+        if name in columns:
+            header.append(printable(stem if paired else name))
+            is_number.append(pd.api.types.is_numeric_dtype(table[name]))
+    rows = list(zip(*columns.values(), strict=True))
+    return Typeset(header, rows, is_number, " ".join(caption.split()))
+
+
+def as_markdown(parts: Parts) -> Iterator[str]:
+    def escaped(text: str) -> str:
+        return MARKDOWN_MARKS.sub(r"\\\g<0>", text)
+
+    caption = ""
+    for place, (header, rows, is_number, caption) in enumerate(map(typeset, parts)):  # noqa: B007
+        rule = ["---:" if each else "---" for each in is_number]
+        lines = rows if place else [header, rule, *rows]
+        yield "".join(f"| {' | '.join(map(escaped, line))} |\n" for line in lines)
+    yield caption and f"\n{escaped(caption)}\n"
+
+
+def as_latex(parts: Parts) -> Iterator[str]:
+    """A `tabular` for the booktabs package. The caption is its last row, so it is not lost."""
+
+    def escaped(text: str) -> str:
+        return re.sub("-(?=-)", "-{}", text.translate(LATEX_MARKS))
+
+    def line(cells: Iterable[str]) -> str:
+        return " & ".join(map(escaped, cells)) + " \\\\\n"
+
+    table = None
+    for place, table in enumerate(map(typeset, parts)):
+        if not place:
+            sides = "".join("r" if each else "l" for each in table.is_number)
+            yield f"\\begin{{tabular}}{{{sides}}}\n\\toprule\n{line(table.header)}\\midrule\n"
+        yield "".join(map(line, table.rows))
+    if table:
+        yield "\\bottomrule\n"
+        if table.caption:
+            across = f"\\multicolumn{{{len(table.header)}}}{{p{{0.9\\linewidth}}}}"
+            yield f"{across}{{\\footnotesize {escaped(table.caption)}}} \\\\\n"
+        yield "\\end{tabular}\n"
+
+
 FORMATS: dict[str, Callable[[Parts], Iterator[str]]] = {
     "text": as_text,
     "csv": as_csv,
     "json": as_json,
+    "markdown": as_markdown,
+    "latex": as_latex,
 }
 
 

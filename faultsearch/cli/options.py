@@ -28,7 +28,7 @@ Variant = Annotated[
 ]
 Quick = Annotated[bool, Option("--quick", help="At the job's quick size.")]
 Workers = Annotated[int | None, Option(metavar="N", help="The most trials to run at once.")]
-Format = Annotated[str, Option("--format", help="text, csv or json.")]
+Format = Annotated[str, Option("--format", help="text, csv, json, markdown or latex.")]
 Tested = Annotated[
     bool, Option("--tested", help="The model that was scored, before it learned from all rows.")
 ]
