@@ -142,3 +142,12 @@ def test_the_command_prints_and_plots_whatever_the_names(tmp_path):
     out = command("inspect", data, "--plots", "p.svg", cwd=tmp_path).stdout
     assert all(part in out for part in ("$\\bad{$", "spectral_centroid", "Leakage audit"))
     assert "$\\bad{$" in (tmp_path / "p.svg").read_text()
+
+
+def test_inspect_gives_each_features_quartiles_by_class():
+    # The test set is given, so that all of these rows are looked at.
+    table = blobs()
+    found = fs.inspect(table, test=blobs(seed=1)).by_class.set_index(["feature", "label"])
+    values = table.query("label == 'class2'")["b"].to_numpy()
+    expected = [values.mean(), values.std(ddof=1), *np.quantile(values, [0.25, 0.5, 0.75])]
+    assert list(found.loc["b", "class2"]) == pytest.approx(expected)

@@ -31,6 +31,7 @@ class Inspection:
     summary: str
     classes: pd.DataFrame
     statistics: pd.DataFrame
+    by_class: pd.DataFrame
     audit: pd.DataFrame
     _rows: pd.DataFrame
     _labels: "pd.Series[str]"
@@ -68,6 +69,7 @@ class Inspection:
             f"{summary}; {len(columns.names)} features. Scores would be {level}.",
             classes.loc[:, classes.any()].reset_index(),
             pd.DataFrame([_describe(name, rows[name], labels) for name in columns.names]),
+            _by_class(rows, labels),
             audit_table(findings),
             *(rows, labels, windows, cut.rate if cut else 0),
         )
@@ -81,10 +83,17 @@ class Inspection:
         yield printable(self.summary) + "\n"
         yield render(self.classes.assign(plot=bars))
         yield render(self.statistics)
+        telling = self.by_class[self.by_class["feature"].isin(self._telling_features())]
+        if len(telling) and len(self.classes) <= CLASSES_PLOTTED:
+            yield "By class, for the features that part them best\n" + render(telling)
         yield "Leakage audit" + ": nothing found." * self.audit.empty
         for check, found, action in self.audit.itertuples(index=False):
             line = printable(f"{check}: {found} {action}")
             yield textwrap.fill(line, 100, initial_indent="- ", subsequent_indent="  ")
+
+    def _telling_features(self) -> list[str]:
+        ranked = self.statistics.dropna(subset="separation").sort_values("separation")
+        return list(ranked["feature"][::-1][:FEATURES_PLOTTED])
 
     def plot(self) -> "Figure":
         """The classes' sizes, the features that part them best, and a window of each class."""
@@ -93,8 +102,7 @@ class Inspection:
 
         shown = self.classes.nlargest(CLASSES_PLOTTED, "rows").sort_index()
         names = list(shown["label"])
-        ranked = self.statistics.dropna(subset="separation").sort_values("separation")
-        features = list(ranked["feature"][::-1][:FEATURES_PLOTTED])
+        features = self._telling_features()
         panels = 1 + len(features) + 2 * bool(self._windows)
         with matplotlib.rc_context({"text.parse_math": False}):
             figure = Figure((13, 3.4 * -(-panels // 3)), layout="constrained")
@@ -118,6 +126,17 @@ class Inspection:
                 spectrum.set(title="Its spectrum, in the same colours", xlabel="Hertz", ylabel="dB")
             figure.draw_without_rendering()  # labels are made now, while they are not formulas
         return figure
+
+
+def _by_class(rows: pd.DataFrame, labels: "pd.Series[str]") -> pd.DataFrame:
+    """A row for each numeric feature and class."""
+    groups = rows.select_dtypes("number").astype(float).groupby(labels.to_numpy())
+    quartiles = {"q1": 0.25, "median": 0.5, "q3": 0.75}
+    found = {"mean": groups.mean(), "std": groups.std()}
+    found |= {name: groups.quantile(share) for name, share in quartiles.items()}
+    index = pd.MultiIndex.from_product(found["mean"].T.axes, names=["feature", "label"])
+    columns = {name: each.to_numpy().ravel("F") for name, each in found.items()}
+    return pd.DataFrame(columns, index).reset_index()
 
 
 def _describe(name: str, values: "pd.Series[float]", labels: "pd.Series[str]") -> dict[str, object]:
