@@ -57,6 +57,8 @@ class Scored(BaseModel):
     finalists: list[Finalist] = []
     importance: dict[str, float] = {}
     is_over_limit: bool = False
+    # The file with what a network's last linear layer takes, for a sample of the test rows.
+    embedding: str | None = None
 
 
 class Outcome(BaseModel):

@@ -12,6 +12,7 @@ from faultsearch.search.records import Scored, SearchId
 from faultsearch.serving.metrics import classification_metrics, confusion_matrix
 from faultsearch.serving.predict import answers
 from faultsearch.storage import Folder, parquet_bytes
+from faultsearch.training.embedding import save_embedding
 from faultsearch.training.winner import Winner
 
 
@@ -39,6 +40,7 @@ def score_and_save(
         finalists=winner.finalists,
         importance=winner.importance,
         is_over_limit=winner.is_over_limit,
+        embedding=save_embedding(bundle, about, x, run, f"{stem}_embedding.parquet"),
     )
     if winner.deployed:
         scored.deployed = f"{stem}_deployed.safetensors"

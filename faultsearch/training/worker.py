@@ -191,7 +191,8 @@ class Worker:
         )
 
     def _score(self, search: SearchId, winner: Winner) -> Scored:
-        about = self.dataset.index().iloc[self.split.test][["recording", "position", "label"]]
+        about = self.dataset.index().iloc[self.split.test]
+        about = about[["unit", "recording", "position", "label"]]
         about = about.astype({"position": "Int64"}).reset_index(names="row")
         x, y = self._test_inputs[self.setups[search.model].form], self._labels[self.split.test]
         return score_and_save(winner, search, about, x, y, self.run)
