@@ -19,7 +19,7 @@ app = typer.Typer(
 )
 for command in (
     *(jobs.demo, data.fit, data.inspect, data.predict, data.evaluate, data.explain, runs.export),
-    *(jobs.prepare, jobs.run, jobs.submit, jobs.k8s, runs.status, runs.table),
+    *(jobs.prepare, jobs.run, jobs.submit, jobs.k8s, runs.status, runs.table, runs.report),
 ):
     app.command()(command)
 

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
     from faultsearch.results.run import Run, Runs
 
+RunPlaces = Annotated[list[str], Argument(metavar="RUN...", help="Runs, or folders of runs.")]
+
 
 def status(run: RunPlace) -> None:
     """Show how far a run has come, also while it is going on."""
@@ -33,19 +35,52 @@ def status(run: RunPlace) -> None:
 
 
 def table(
-    locations: Annotated[list[str], Argument(metavar="RUN...", help="Runs, or folders of runs.")],
+    locations: RunPlaces,
     name: Annotated[
         str,
         Option(
             help="comparison, summary, audit, trials, winners, curves, metrics, confusion, "
-            "predictions, costs or progress."
+            "predictions, costs, tradeoff, features, progress; "
+            "classes, class_summary, intervals, diversity, "
+            "parameter_importance; or a comparison over seeds and runs: scores, ranks, pairs."
         ),
     ] = "comparison",
     format_name: Format = "text",
+    metric: Annotated[
+        str | None,
+        Option(metavar="NAME", help="What to compare: a test score, or the search's best_loss."),
+    ] = None,
+    by: Annotated[
+        list[str] | None,
+        Option(metavar="COL", help="Who is compared: run, model or optimizer. Repeatable."),
+    ] = None,
+    test: Annotated[str | None, Option(metavar="NAME", help="For pairs: t or wilcoxon.")] = None,
+    pool: Annotated[
+        bool, Option("--pool", help="Compare across different data or splits.")
+    ] = False,
 ) -> None:
     """Print a table of one run or of several."""
     runs = fs.open_runs(*locations)
-    print_table((next(iter(runs)) if len(runs) == 1 else runs).table(name), format_name)
+    opened = next(iter(runs)) if len(runs) == 1 else runs
+    print_table(opened.table(name, metric=metric, by=by, test=test, pool=pool), format_name)
+
+
+def report(
+    locations: RunPlaces,
+    out: Annotated[
+        str | None,
+        Option(metavar="FILE", help="[default: RUN/report.html, or ./report.html for several]"),
+    ] = None,
+    figures: Annotated[
+        str | None, Option(metavar="DIR", help="Also write each figure here, and add t-SNE.")
+    ] = None,
+    figure_format: Annotated[
+        list[str] | None, Option(metavar="NAME", help="png (default), svg or pdf. Repeatable.")
+    ] = None,
+) -> None:
+    """Write one self-contained HTML page about one run or several, and print where it is."""
+    runs = fs.open_runs(*locations)
+    print(runs.report(out, figures=figures, figure_format=figure_format or "png"))
 
 
 def export(

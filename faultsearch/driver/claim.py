@@ -36,6 +36,7 @@ FREE_TO_CHANGE = {
     "gpus_per_trial",
     "trial_timeout",
     "resource_timeout",
+    "report",
 }
 NEW_RUN = "Put it back to resume, or give another --out for a new run."
 

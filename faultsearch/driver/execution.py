@@ -11,6 +11,7 @@ from faultsearch.data.dataset import Dataset
 from faultsearch.driver.claim import claim_run, library_versions, refuse_smaller_budget
 from faultsearch.driver.progress import Progress
 from faultsearch.driver.recorder import Recorder, write_tables
+from faultsearch.driver.reporting import leave_report
 from faultsearch.errors import FaultsearchError, InputError, listing
 from faultsearch.models import load_model
 from faultsearch.results.manifest import RunManifest
@@ -50,10 +51,15 @@ def execute(job: Job, get_dataset: Callable[[], Dataset], folder: Folder, quiet:
 
         if not plan.width and history.end and history.end.state == "finished":
             write_tables(folder, manifest, journal)
+            leave_report(job, folder, manifest, journal, plan.clock)
             return
         journal.append([_started(job, plan, started)])
         folder.write("job.yaml", to_yaml(job))
-        _drive(job, plan, folder, Recorder(folder, manifest, journal), quiet, nursery_socket)
+        try:
+            _drive(job, plan, folder, Recorder(folder, manifest, journal), quiet, nursery_socket)
+        finally:
+            if not plan.width:  # all its work is done, even if a search has failed
+                leave_report(job, folder, manifest, journal, plan.clock)
 
 
 def _refuse_a_passing_folder(folder: Folder) -> None:

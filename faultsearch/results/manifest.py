@@ -5,8 +5,9 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from faultsearch.data.columns import Columns
-from faultsearch.data.dataset import Finding
-from faultsearch.manifests import Manifest
+from faultsearch.data.dataset import Dataset, Finding, place_in
+from faultsearch.manifests import MANIFEST, Manifest
+from faultsearch.storage import Folder, open_folder
 
 
 class DatasetFacts(BaseModel):
@@ -35,3 +36,8 @@ class RunManifest(Manifest):
     audit: list[Finding]
     job: dict[str, Any]
     code: dict[str, str]
+
+    def open_dataset(self, run: Folder) -> Dataset:
+        # A run that holds its own dataset may have been moved.
+        own = place_in(run, self.dataset.name, self.dataset.fingerprint)
+        return Dataset(own if own.read(MANIFEST) else open_folder(self.job["dataset"]))

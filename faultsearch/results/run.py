@@ -6,24 +6,25 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from faultsearch.data.dataset import Dataset, place_in
-from faultsearch.data.options import Data, DataOptions, as_list
 from faultsearch.data.splits import SPLIT, Split
 from faultsearch.errors import InputError, suggest
 from faultsearch.manifests import MANIFEST, read_manifest
 from faultsearch.messages import messages
+from faultsearch.results.analysis import table_of
+from faultsearch.results.analysis.snapshot import Snapshot
 from faultsearch.results.manifest import RunManifest
-from faultsearch.results.tables import TABLES, Tables
+from faultsearch.results.tables import Tables
 from faultsearch.search.history import History
 from faultsearch.search.journal import Journal
-from faultsearch.serving.bundle import Bundle
-from faultsearch.serving.evaluate import evaluate
-from faultsearch.serving.predict import predict
-from faultsearch.serving.samples import Samples, read_samples, stored_samples
 from faultsearch.storage import Folder, LocalFolder, Location, open_folder
 
+# What serves, reads or draws is imported where it is used, so that a table comes at once.
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from faultsearch.data.options import Data
+    from faultsearch.serving.bundle import Bundle
+    from faultsearch.serving.samples import Samples
 
 log = logging.getLogger(__name__)
 
@@ -37,11 +38,16 @@ class Run:
             raise InputError(f"There is no run at {folder}.")
         self.folder = folder
         self.manifest = manifest
-        self.name = folder.url.rpartition("/")[2]
+        self.name = folder.name
         self._journal = Journal(folder)
 
     def __repr__(self) -> str:
         return f"Run({self.folder.url!r})"
+
+    def _repr_html_(self) -> str:
+        from faultsearch.results.report.page import card
+
+        return card([self.snapshot()])
 
     @property
     def history(self) -> History:
@@ -58,16 +64,37 @@ class Run:
     def trials(self) -> pd.DataFrame:
         return self.table("trials")
 
-    def table(self, name: str = "comparison") -> pd.DataFrame:
-        if name not in TABLES:
-            raise InputError(f"There is no table '{name}'. {suggest(name, TABLES)}")
-        return TABLES[name](self._tables())
+    def table(self, name: str = "comparison", **options: Any) -> pd.DataFrame:
+        """`scores`, `ranks` and `pairs` take the options `metric`, `by` and `test`."""
+        return table_of([self.snapshot()], name, **options).drop(columns="run", errors="ignore")
 
-    def bundle(self, row: int = 0, tested: bool = False) -> Bundle:
+    def plot(
+        self, name: str, *, model: str | None = None, optimizer: str | None = None
+    ) -> "Figure":
+        """One of the report's figures, for all searches or only for those named."""
+        from faultsearch.results.figures.drawing import plot
+
+        return plot(self.snapshot().only(model, optimizer), name)
+
+    def report(
+        self,
+        out: Location | None = None,
+        *,
+        figures: Location | None = None,
+        figure_format: str | Sequence[str] = "png",
+    ) -> str:
+        """Writes the page, by default into the run, and says where. `figures` is a folder."""
+        from faultsearch.results.report.files import write_report
+
+        return write_report([self.snapshot()], out, figures, figure_format)
+
+    def bundle(self, row: int = 0, tested: bool = False) -> "Bundle":
         """The model in that row of the comparison: by default the chosen one.
 
         `auto` is deployed after learning from all rows. `tested` gives the one that was scored.
         """
+        from faultsearch.serving.bundle import Bundle
+
         finals = self._tables().finals()
         if not 0 <= row < len(finals):
             raise InputError(f"{self.folder} has {len(finals)} finished models, so no row {row}.")
@@ -77,7 +104,7 @@ class Run:
 
     def predict(
         self,
-        data: Data,
+        data: "Data",
         *,
         per: str = "recording",
         model: str | None = None,
@@ -96,7 +123,7 @@ class Run:
 
     def predict_in_parts(
         self,
-        data: Data,
+        data: "Data",
         *,
         per: str = "recording",
         model: str | None = None,
@@ -104,13 +131,16 @@ class Run:
         **options: Any,
     ) -> Iterator[pd.DataFrame]:
         """`predict`, for data that need not fit in memory."""
+        from faultsearch.data.options import DataOptions
+        from faultsearch.serving.predict import predict
+
         with messages():
             given, bundle = DataOptions.of(**options), self.bundle(self._row_of(model), tested)
             yield from predict(bundle.manifest, bundle.outputs, data, given, per)
 
     def evaluate(
         self,
-        data: Data | None = None,
+        data: "Data | None" = None,
         *,
         snr: float | Sequence[float] = (),
         model: str | None = None,
@@ -118,6 +148,10 @@ class Run:
         **options: Any,
     ) -> pd.DataFrame:
         """Scores on labelled data, or else on the test set: as it is, and at each `snr` in dB."""
+        from faultsearch.data.options import DataOptions, as_list
+        from faultsearch.serving.evaluate import evaluate
+        from faultsearch.serving.samples import read_samples
+
         with messages():
             given, row = DataOptions.of(**options), self._row_of(model)
             bundle = self.bundle(row, tested or data is None)
@@ -133,9 +167,10 @@ class Run:
             return self._tables().with_level(evaluate(bundle, self._test_set(), as_list(snr)))
 
     def explain(
-        self, recording: Data, *, model: str | None = None, tested: bool = False, **options: Any
+        self, recording: "Data", *, model: str | None = None, tested: bool = False, **options: Any
     ) -> "Figure":
         """The envelope spectrum with the defect lines marked. `options` are those of `predict`."""
+        from faultsearch.data.options import DataOptions
         from faultsearch.results.evidence import explain  # imports matplotlib
 
         with messages():
@@ -166,18 +201,22 @@ class Run:
             log.warning("The run has not finished, so this is only its best model so far.")
         return names.index(model) if model else 0
 
-    def _test_set(self) -> Iterator[Samples]:
-        # A run that holds its own dataset may have been moved.
-        own = place_in(self.folder, self.manifest.dataset.name, self.manifest.dataset.fingerprint)
-        dataset = Dataset(own if own.read(MANIFEST) else open_folder(self.manifest.job["dataset"]))
+    def _test_set(self) -> Iterator["Samples"]:
+        from faultsearch.serving.samples import stored_samples
+
+        dataset = self.manifest.open_dataset(self.folder)
         return stored_samples(dataset, Split.from_parquet(self.folder.read(SPLIT) or b"").test)
 
     def _tables(self) -> Tables:
         return Tables(self.folder, self.manifest, self.history)
 
+    def snapshot(self, name: str | None = None) -> Snapshot:
+        """The run as it is now, for the tables and figures that are worked out from it."""
+        return Snapshot(name or self.name, self._tables())
+
 
 class Runs:
-    """Several runs. Their tables are stacked, with a `run` column, and never averaged."""
+    """Several runs. Their tables have a `run` column, and are averaged only on request."""
 
     def __init__(self, runs: Sequence[Run]) -> None:
         self._runs = list(runs)
@@ -188,14 +227,38 @@ class Runs:
     def __len__(self) -> int:
         return len(self._runs)
 
+    def __repr__(self) -> str:
+        return f"Runs({self._runs!r})"
+
+    def _repr_html_(self) -> str:
+        from faultsearch.results.report.page import card
+
+        return card(self._snapshots())
+
     @property
     def trials(self) -> pd.DataFrame:
         return self.table("trials")
 
-    def table(self, name: str = "comparison") -> pd.DataFrame:
-        names_differ = len({run.name for run in self}) == len(self)
-        parts = {run.name if names_differ else run.folder.url: run.table(name) for run in self}
-        return pd.concat(parts, names=["run"]).reset_index("run").reset_index(drop=True)
+    def table(self, name: str = "comparison", **options: Any) -> pd.DataFrame:
+        """As `Run.table`. With `pool=True`, a comparison joins runs on different data or splits."""
+        return table_of(self._snapshots(), name, **options)
+
+    def report(
+        self,
+        out: Location | None = None,
+        *,
+        figures: Location | None = None,
+        figure_format: str | Sequence[str] = "png",
+    ) -> str:
+        """As `Run.report`: one page for all, by default `report.html` in the working folder."""
+        from faultsearch.results.report.files import write_report
+
+        return write_report(self._snapshots(), out, figures, figure_format)
+
+    def _snapshots(self) -> list[Snapshot]:
+        runs = {run.folder.url: run for run in self}  # one that is named twice counts once
+        names_differ = len({run.name for run in runs.values()}) == len(runs)
+        return [run.snapshot(None if names_differ else url) for url, run in runs.items()]
 
 
 def open_run(location: Location) -> Run:

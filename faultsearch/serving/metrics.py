@@ -3,6 +3,8 @@
 scikit-learn has these, but importing it takes longer than a small final fit or a prediction does.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -20,20 +22,39 @@ def confusion_matrix(y: Array, probabilities: Array) -> Array:
     return np.bincount(pairs, minlength=classes**2).reshape(classes, classes)
 
 
+class Counts(NamedTuple):
+    """Of each class, along the last axis: rows that were right, that it has, and that got it."""
+
+    hits: Array
+    support: Array
+    called: Array
+
+    @classmethod
+    def of(cls, confusion: Array) -> "Counts":
+        return cls(confusion.diagonal().copy(), confusion.sum(1), confusion.sum(0))
+
+    def by_class(self) -> dict[str, Array]:
+        """A class that is never predicted has a precision of 0."""
+        return {
+            "precision": self.hits / np.maximum(self.called, 1),
+            "recall": self.hits / np.maximum(self.support, 1),
+            "f1": 2 * self.hits / np.maximum(self.support + self.called, 1),
+        }
+
+    def averages(self) -> dict[str, Array]:
+        """Macro means are over the classes that have rows."""
+        found, scores = {"accuracy": self.hits.sum(-1) / self.support.sum(-1)}, self.by_class()
+        for kind, weights in (("macro", self.support > 0), ("weighted", self.support)):
+            for name, values in scores.items():
+                found[f"{kind}_{name}"] = (values * weights).sum(-1) / weights.sum(-1)
+        return found
+
+
 def decision_metrics(confusion: Array) -> dict[str, float]:
-    """Macro means are over the classes that have rows."""
-    tested = confusion.any(axis=1)
-    hits, support, called = (
-        each[tested] for each in (confusion.diagonal(), confusion.sum(1), confusion.sum(0))
-    )
-    f1 = 2 * hits / (support + called)
-    return {
-        "accuracy": float(hits.sum() / support.sum()),
-        "macro_f1": float(f1.mean()),
-        "balanced_accuracy": float(np.mean(hits / support)),
-        "weighted_precision": float(np.average(hits / np.maximum(called, 1), weights=support)),
-        "weighted_f1": float(np.average(f1, weights=support)),
-    }
+    found = Counts.of(confusion).averages()
+    found["balanced_accuracy"] = found["macro_recall"]
+    names = ("accuracy", "macro_f1", "balanced_accuracy", "weighted_precision", "weighted_f1")
+    return {name: float(found[name]) for name in names}
 
 
 def auroc(y: Array, probabilities: Array) -> float | None:

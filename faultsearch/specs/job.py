@@ -205,6 +205,8 @@ class Job(Spec):
     as long."""
     resource_timeout: Duration = 900.0
     """How long the run waits when no trial can start."""
+    report: bool = True
+    """Whether the run ends by writing its [report](reports.md)."""
 
     @field_validator("models", "optimizers", mode="before")
     @classmethod

@@ -12,6 +12,7 @@ class Folder(ABC):
 
     def __init__(self, url: str) -> None:
         self.url = url
+        self.name = url.rpartition("/")[2]
 
     def __truediv__(self, name: str) -> Self:
         return type(self)(f"{self.url}/{name}")

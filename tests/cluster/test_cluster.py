@@ -139,6 +139,7 @@ def test_a_plain_ray_job_submit_gives_the_local_runs_trials(cluster, tmp_path):
     assert set(remote.trials["device"]) == {"cpu"}
     assert_readers_agree(remote.folder.read, remote)
     assert_frame_equal(pd.read_parquet(f"{url}/comparison.parquet"), remote.table())
+    assert b"accurate on" in remote.folder.read("report.html")
     assert remote.bundle().manifest.classes == ["ball", "healthy", "inner", "outer"]
 
 
