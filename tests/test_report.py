@@ -21,6 +21,7 @@ from faultsearch.results.figures.drawing import as_bytes
 from faultsearch.results.report import files
 from faultsearch.results.report.canvas import Axis
 
+from conftest import go_without
 from made_up import made_up_run
 from workspace import REPOSITORY, blobs, command
 
@@ -236,7 +237,7 @@ MEASURE = """<iframe style="width:%dpx" srcdoc="%s" onload="
 
 def chromium(*arguments):
     if not (program := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("chromium is not on PATH")
+        go_without("chromium is not on PATH")
     flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
     flags += " disable-component-update disable-sync user-data-dir=profile"
     flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
