@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from faultsearch.api import fit, inspect, k8s, prepare, run, submit
     from faultsearch.errors import FaultsearchError, InputError
     from faultsearch.optimizers import Choice, Float, Int
-    from faultsearch.results.run import open_run, open_runs
+    from faultsearch.results.run import open_run
+    from faultsearch.results.runs import open_runs
 
 __all__ = [
     "Choice",
@@ -40,7 +41,7 @@ _HOMES = {
     "inspect": "api:inspect",
     "k8s": "api:k8s",
     "open_run": "results.run:open_run",
-    "open_runs": "results.run:open_runs",
+    "open_runs": "results.runs:open_runs",
     "optimizers": "optimizers:",
     "prepare": "api:prepare",
     "run": "api:run",

@@ -20,7 +20,8 @@ from faultsearch.registry import allow_imports_from
 from faultsearch.remote.kubernetes import ray_job
 from faultsearch.remote.shipping import JOB_FILE, require_remote, ship
 from faultsearch.results.inspection import Inspection
-from faultsearch.results.run import Run, Runs
+from faultsearch.results.run import Run
+from faultsearch.results.runs import Runs
 from faultsearch.specs.files import YAML_SUFFIXES, to_yaml
 from faultsearch.specs.job import Job, SplitSpec, build_job
 from faultsearch.specs.recipe import Recipe, load_recipe

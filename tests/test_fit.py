@@ -100,8 +100,9 @@ def test_onnx_agrees_with_the_run_for_every_model(tmp_path, name, kind):
     files = run.export("out", tested=True).set_index("file")
     assert files.loc["model.onnx", "largest_difference"] < 1e-5
     assert files.loc["model.onnx", "accuracy"] == run.table()["accuracy"][0]
-    if hasattr(load_model(name), "forward"):
-        assert files.loc["model.int8.onnx", "largest_difference"] < 0.5
+    assert sorted(path.name for path in Path("out").glob("*.onnx")) == sorted(files.index)
+    if hasattr(load_model(name), "forward") and name != "resnet-svm":
+        assert files.loc["model.int8.onnx", "largest_difference"] < 0.3
     if kind == "features":
         rows = data.iloc[chosen_predictions(run)["row"]]
         inputs = {

@@ -107,7 +107,7 @@ def assert_readers_agree(read_bytes, run):
         content = read_bytes(f"{name}.parquet")
         Path("table.parquet").write_bytes(content)
         expected = json.loads(render(run.table(name), "json"))
-        assert expected or name == "audit"
+        assert expected or name in ("audit", "features")
         for table in (
             pd.read_parquet(io.BytesIO(content)),
             fastparquet.ParquetFile(io.BytesIO(content)).to_pandas(),

@@ -13,7 +13,8 @@ from faultsearch.cli.options import Format, OtherModel, RunPlace, Tested
 if TYPE_CHECKING:
     import pandas as pd
 
-    from faultsearch.results.run import Run, Runs
+    from faultsearch.results.run import Run
+    from faultsearch.results.runs import Runs
 
 RunPlaces = Annotated[list[str], Argument(metavar="RUN...", help="Runs, or folders of runs.")]
 
@@ -102,6 +103,8 @@ def print_comparison(finished: "Run | Runs") -> None:
             print_table(run.table("summary"))
         return
     print_table(finished.table("comparison"))
+    if finished.table("winners")["deployed_bundle"].head(1).notna().any():
+        print("For predict and export it was then trained again on all rows, unless with --tested.")
     if finished.manifest.job["repeats"] > 1:
         print("\nOver the seeds:")
         print_table(finished.table("summary").drop(columns=["level", "simulated"]))

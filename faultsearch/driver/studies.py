@@ -6,7 +6,8 @@ from typing import TypeVar
 
 from faultsearch.errors import InputError, UnavailableError, listing
 from faultsearch.manifests import MANIFEST
-from faultsearch.results.run import Run, Runs
+from faultsearch.results.run import Run
+from faultsearch.results.runs import Runs, open_runs
 from faultsearch.specs.job import Job
 from faultsearch.specs.study import Study
 from faultsearch.storage import Folder
@@ -28,7 +29,11 @@ def conduct(study: Study, folder: Folder, start: Callable[[Job, Folder], None]) 
         return finish("", study.jobs[""])
     if folder.read(MANIFEST):
         raise InputError(f"{folder} is a run, and this job has variants. Give another --out.")
-    return Runs(for_each_available(study, finish))
+    runs = Runs(for_each_available(study, finish))
+    if any(job.report for job in study.jobs.values()):
+        # Also of the variants that earlier commands have run.
+        log.info("The study's report: %s", open_runs(folder.url).report(f"{folder}/report.html"))
+    return runs
 
 
 def for_each_available(study: Study, work: Callable[[str, Job], T]) -> list[T]:

@@ -21,6 +21,8 @@ from faultsearch.serving.runtime import open_session, run_session
 from faultsearch.serving.samples import Samples, model_input
 from faultsearch.storage import LocalFolder
 
+log = logging.getLogger(__name__)
+MOST_INT8_DIFFERENCE = 0.5
 PACKAGE = Path(__file__).parent.parent
 MANIFEST_FILE, INT8_FILE = "model.json", "model.int8.onnx"
 # Only a model that is mostly products of weights gains by whole numbers.
@@ -52,6 +54,10 @@ def export(
         raise InputError(f"{folder} already has {listing(taken)}. Give another --out.")
     table = pd.DataFrame(map(cost_of_graph, graphs.values()), pd.Index(graphs, name="file"))
     table = table.join(_measure(tested, graphs if tested is bundle else _graphs(tested), test))
+    if INT8_FILE in files and table["largest_difference"][INT8_FILE] > MOST_INT8_DIFFERENCE:
+        log.warning("In whole numbers this model answers otherwise, so there is no %s.", INT8_FILE)
+        table = table.drop(INT8_FILE)
+        del files[INT8_FILE]
     (folder.path / INT8_FILE).unlink(missing_ok=True)  # it would be an earlier model's
     for name, content in files.items():
         folder.write(name, content)
