@@ -47,7 +47,7 @@ class Network(Model, nn.Module):
         return self
 
     def to_onnx(self) -> bytes:
-        buffer, rows = io.BytesIO(), torch.zeros(2, self.shape.steps, self.shape.channels)
+        buffer, rows = io.BytesIO(), next(self.parameters()).new_zeros(2, *self.shape[:2])
         try:
             with warnings.catch_warnings(action="ignore"):
                 torch.onnx.export(

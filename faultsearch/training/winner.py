@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from faultsearch.errors import InputError
 from faultsearch.models.model import Model
 from faultsearch.models.network import Network
 from faultsearch.search.records import Finalist
@@ -47,7 +46,7 @@ def winner_of(
     manifest = manifest.model_copy(update={"params": models[0].params, "tilt": tilt})
     bundle = Bundle(manifest, list(map(member_of, models, folds)))
     itself, is_over_limit = Finalist(loss=loss, **scores), False
-    with suppress(InputError):  # a user's own model need have no ONNX form
+    with suppress(Exception):  # a user's own model need have no ONNX form, and may do anything
         itself.size_bytes, itself.latency_ms = cost = cost_of(bundle)
         is_over_limit = bool(job.limits.excess(*cost))
     return Winner(bundle, [itself], is_over_limit=is_over_limit)
