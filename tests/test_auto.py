@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import faultsearch as fs
-from faultsearch.models.blend import tempered
 from faultsearch.training.held_out import HeldOut
 
 from workspace import blobs
@@ -29,18 +28,25 @@ def coin_flips(rows, seed=0):
     return (rng.random(rows) < chance).astype(int), np.column_stack([1 - chance, chance])
 
 
-@pytest.mark.parametrize("distortion", [0.4, 3.0])
-def test_the_temperature_undoes_a_known_distortion(distortion):
+@pytest.mark.parametrize("power", [0.6, 2.0])
+def test_the_temperature_undoes_a_known_distortion(power):
     y, truth = coin_flips(20_000)
     held_out = HeldOut(y, np.arange(len(y)), np.ones(2), "log_loss")
-    assert held_out.temperature(tempered(truth, distortion)) == pytest.approx(1 / distortion, 0.08)
+    assert held_out.calibration(truth**power).temperature == pytest.approx(power, 0.08)
+
+
+def test_being_wrong_on_one_unit_in_five_is_met_with_doubt():
+    y, units = np.arange(1000) % 2, np.arange(1000) // 100
+    answers = np.eye(2)[np.where(units < 2, 1 - y, y)]
+    found = HeldOut(y, units, np.ones(2), "log_loss").calibrated(answers)
+    assert_allclose(found.max(axis=1), 0.8, atol=0.01)
 
 
 def test_a_perfect_score_on_eight_units_earns_no_certainty():
     y = np.arange(800) % 2
     held_out = HeldOut(y, np.arange(800) % 8, np.ones(2), "log_loss")
     # Of a doubt of 1 / (8 + 2), half falls on the right class.
-    assert held_out.calibrated(0.1 + 0.8 * np.eye(2)[y]).max() == pytest.approx(0.95, abs=0.005)
+    assert held_out.calibrated(np.eye(2)[y]).max() == pytest.approx(0.95, abs=0.005)
 
 
 def test_the_default_stays_unless_a_rival_is_better_on_many_groups():

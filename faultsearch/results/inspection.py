@@ -103,7 +103,7 @@ class Inspection:
         shown = self.classes.nlargest(CLASSES_PLOTTED, "rows").sort_index()
         names = list(shown["label"])
         features = self._telling_features()
-        panels = 1 + len(features) + 2 * bool(self._windows)
+        panels = 1 + len(features) + 3 * bool(self._windows)
         with matplotlib.rc_context({"text.parse_math": False}):
             figure = Figure((13, 3.4 * -(-panels // 3)), layout="constrained")
             axes = (figure.add_subplot(-(-panels // 3), 3, n + 1) for n in range(panels))
@@ -115,17 +115,32 @@ class Inspection:
                 box.boxplot(groups, orientation="horizontal", tick_labels=names, showfliers=False)
                 box.set_title(feature)
             if self._windows:
-                wave, spectrum = axes
+                wave, spectrum, images = axes
                 for place, window in enumerate(self._windows.values()):
                     x = window[0] - window[0].mean()
                     seconds = np.arange(len(x)) / self._rate
                     wave.plot(seconds, place + x / (2 * np.abs(x).max() or 1), linewidth=0.4)
                     spectrum.psd(x, Fs=self._rate, NFFT=min(512, len(x)), linewidth=0.8)
-                wave.set_yticks(range(len(self._windows)), list(self._windows))
+                    place_in_image = (0, seconds[-1], place - 0.47, place + 0.47)
+                    image = _log_mel(x, self._rate)
+                    images.imshow(image, origin="lower", aspect="auto", extent=place_in_image)
+                for each in (wave, images):
+                    each.set_yticks(range(len(self._windows)), list(self._windows))
+                images.set(title="Its log-Mel image", ylim=(-0.5, len(self._windows) - 0.5))
                 wave.set(title="A window, scaled to its peak", xlabel="Seconds")
                 spectrum.set(title="Its spectrum, in the same colours", xlabel="Hertz", ylabel="dB")
             figure.draw_without_rendering()  # labels are made now, while they are not formulas
         return figure
+
+
+def _log_mel(x: Array, rate: float) -> Array:
+    from scipy.signal import spectrogram  # slow to import
+
+    from faultsearch.features.filterbanks import mel_filters
+
+    length = min(256, len(x) // 2)
+    power = mel_filters(length // 4, length, rate) @ spectrogram(x, nperseg=length)[2]
+    return np.log(power + 1e-12 * power.max() + 1e-300)
 
 
 def _by_class(rows: pd.DataFrame, labels: "pd.Series[str]") -> pd.DataFrame:

@@ -11,7 +11,7 @@ import numpy as np
 
 from faultsearch.data.dealing import Ints
 from faultsearch.models.auto import Auto
-from faultsearch.models.blend import Blend
+from faultsearch.models.blend import Blend, Calibration
 from faultsearch.models.model import Array
 from faultsearch.optimizers.space import Params
 from faultsearch.search.finalists import LEADERS
@@ -154,7 +154,8 @@ class AutoFitter:
         params = {
             "members": [each.params for each in recipe.members],
             "shares": recipe.shares,
-            "temperature": recipe.temperature,
+            "temperature": recipe.calibration.temperature,
+            "doubt": recipe.calibration.doubt,
         }
         tilt, _ = self._held_out.decided(recipe.votes)
         manifest = self._manifest.model_copy(update={"params": params, "tilt": tilt})
@@ -192,11 +193,11 @@ class _Recipe:
         return np.average([each.votes for each in self.members], axis=0, weights=self.shares)
 
     @cached_property
-    def temperature(self) -> float:
-        return self.held_out.temperature(self.votes)
+    def calibration(self) -> Calibration:
+        return self.held_out.calibration(self.votes)
 
     def of(self, models: Sequence[Auto]) -> Blend:
-        return Blend(models, self.shares, self.temperature)
+        return Blend(models, self.shares, self.calibration)
 
 
 def _sampled(x: Array, y: Array, *others: Array) -> tuple[Array, ...]:

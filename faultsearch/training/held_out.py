@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from faultsearch.models.blend import tempered
+from faultsearch.models.blend import LEAST_PROBABILITY, Calibration
 from faultsearch.models.model import Array
 from faultsearch.specs.job import Metric
 from faultsearch.training.fitness import decided, fitness
 
-TEMPERATURES = (0.2, 10.0)
+COLDEST, HOTTEST, DOUBT_STEPS = 0.5, 10.0, 12
 MOST_VOTES = 6
 # A blend must beat the default by 1 + this / degrees of freedom standard errors: the best of
 # many candidates looks better than it is, and the more so on few groups.
@@ -28,20 +28,28 @@ class HeldOut:
     class_weights: Array
     metric: Metric
 
-    def temperature(self, probabilities: Array) -> float:
-        """Labels are softened as Platt's are, so that a few groups never earn certainty."""
-        doubt = 1 / (len(np.unique(self.groups)) + 2)
-        wanted = np.full(probabilities.shape, doubt / probabilities.shape[1])
-        wanted[np.arange(len(self.y)), self.y] += 1 - doubt
+    def calibration(self, probabilities: Array) -> Calibration:
+        """The likeliest. A model that is wrong on a whole unit is met with doubt, not with heat."""
+        groups = len(np.unique(self.groups))
+        prior = np.bincount(self.y, minlength=len(self.class_weights)) / len(self.y)
+        logs, blind = np.log(probabilities + LEAST_PROBABILITY), prior[self.y]
+        of_label = logs[np.arange(len(logs)), self.y]
 
-        def surprise(log_temperature: float) -> float:
-            return -float(np.vdot(wanted, np.log(tempered(probabilities, np.exp(log_temperature)))))
+        def fitted(log_temperature: float) -> tuple[float, float]:
+            power = np.exp(-log_temperature)
+            sure = np.exp(power * of_label) / np.exp(power * logs).sum(axis=1)
+            # By Laplace's rule, a few groups never earn certainty.
+            doubt = least = 1 / (groups + 2)
+            for _ in range(DOUBT_STEPS):
+                doubt = max(least, doubt * np.mean(blind / (sure + doubt * (blind - sure))))
+            return -np.log(sure + doubt * (blind - sure)).sum(), float(doubt)
 
-        bounds = tuple(np.log(TEMPERATURES))
-        return float(np.exp(minimize_scalar(surprise, bounds=bounds, options={"xatol": 0.02}).x))
+        bounds = np.log(COLDEST), np.log(HOTTEST if groups == len(self.y) else 1)
+        best = minimize_scalar(lambda x: fitted(x)[0], bounds=bounds, options={"xatol": 0.03}).x
+        return Calibration(float(np.exp(best)), fitted(best)[1], prior)
 
     def calibrated(self, probabilities: Array) -> Array:
-        return tempered(probabilities, self.temperature(probabilities))
+        return self.calibration(probabilities).apply(probabilities)
 
     def loss(self, probabilities: Array) -> float:
         if not np.isfinite(probabilities).all():

@@ -53,6 +53,10 @@ class PackTrainable(tune.Trainable):
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True
 
+    def cleanup(self) -> None:
+        # Ray's SIGTERM may meet a worker that is leaving in a destructor, which is nothing to show.
+        sys.unraisablehook = lambda _: None
+
     def step(self) -> dict[str, Any]:
         pack = pickle.loads(bytes.fromhex(self.config["pack"]))
         try:
