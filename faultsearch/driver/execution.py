@@ -46,7 +46,7 @@ def execute(job: Job, get_dataset: Callable[[], Dataset], folder: Folder, quiet:
         if history.budgets:
             refuse_smaller_budget(folder, history.budgets[-1], job)
         setups = set_up_models(job, dataset.manifest, manifest.columns)
-        plan = Plan(job, setups, split, history, Clock.of(job.time, started, history))
+        plan = Plan(job, setups, split, history, Clock.of(job, started, history))
         _announce(folder, manifest, dataset, history)
 
         if not plan.width and history.end and history.end.state == "finished":

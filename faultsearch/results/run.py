@@ -157,7 +157,9 @@ class Run:
             bundle = self.bundle(row, tested or data is None)
             if data is not None:
                 if not tested and self._tables().finals()[row][1].deployed:
-                    log.info("This model has learned from all rows. --tested takes the scored one.")
+                    log.info(
+                        "The model has learned from all the run's rows: only new ones test it."
+                    )
                 samples = read_samples(bundle.manifest, data, given, labelled=True)
                 return evaluate(bundle, samples, as_list(snr))
             if given != DataOptions():

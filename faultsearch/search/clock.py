@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass
 
 from faultsearch.search.history import History
+from faultsearch.specs.job import Job
 
-SHARE_FOR_FINAL_FITS = 0.25
+SHARE_FOR_FINAL_FITS, SHARE_FOR_A_BLEND = 1 / 4, 1 / 3
 # For starting Python, and at the end for scoring, writing the tables and leaving Ray.
 SECONDS_KEPT = 3.0
 
@@ -18,11 +19,11 @@ class Clock:
     fits_end: float = math.inf
 
     @classmethod
-    def of(cls, seconds: float | None, started: float, history: History) -> "Clock":
-        """What earlier commands have spent on the run counts against `seconds`."""
-        if seconds is None:
+    def of(cls, job: Job, started: float, history: History) -> "Clock":
+        """What earlier commands have spent on the run counts against its time."""
+        if (seconds := job.time) is None:
             return cls()
-        for_fits = SHARE_FOR_FINAL_FITS * seconds
+        for_fits = seconds * (SHARE_FOR_A_BLEND if job.has_auto else SHARE_FOR_FINAL_FITS)
         for_search = max(0, seconds - for_fits - SECONDS_KEPT - history.seconds_spent)
         ends = started + max(seconds - history.seconds_spent, for_fits + 2 * SECONDS_KEPT)
         return cls(started + for_search, min(ends, started + seconds) - SECONDS_KEPT)

@@ -33,7 +33,9 @@ from faultsearch.training.winner import Winner
 # Candidates are compared on this many rows at most. The winner learns from all.
 MOST_ROWS, FEWEST_OF_A_CLASS = 10_000, 50
 # Of a final fit's time, against a clock. The rest is for fitting the blend twice.
-SHARE_FOR_FINALISTS = 0.4
+SHARE_FOR_FINALISTS = 0.3
+# Over the time of fitting, for the graphs and for the importance of the features.
+MARGIN_OF_TIME = 1.5
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Tried:
     seed: int
     models: list[Auto]
     votes: Array
+    seconds: float
 
 
 class AutoFitter:
@@ -90,7 +93,12 @@ class AutoFitter:
             if is_in_time or not finalists:
                 finalists.append(self._try(candidate.params, pack.search.seed, candidate.number))
         defaults = sum(each.number < self._setup.defaults for each in finalists)
-        for shares in self._held_out.blends([each.votes for each in finalists], defaults):
+        blends = self._held_out.blends([each.votes for each in finalists], defaults)
+        passes = (len(seen) + deploys * len(y)) / sum(len(labels) for _, labels in self._train)
+        seconds = MARGIN_OF_TIME * passes * np.array([each.seconds for each in finalists])
+        # Against a clock, those that there is time for come first, and then the quickest.
+        left = pack.ends - time.time()
+        for shares in sorted(blends, key=lambda shares: max(left, seconds @ (shares > 0))):
             members = [each for each, share in zip(finalists, shares, strict=True) if share]
             blend = _Recipe(members, shares[shares > 0].tolist(), self._held_out)
             tested = self._bundle(blend, x[seen], y[seen])
@@ -117,9 +125,10 @@ class AutoFitter:
         seed = candidate_seed(search_seed, params)
         if seed in self._kept and (kept := self._kept[seed][1]).params == params:
             return replace(kept, number=number)
+        started = time.time()
         models = [self._fitted(params, seed, x, y) for x, y in self._train]
         votes = [model.probabilities(x) for model, x in zip(models, self._inputs, strict=True)]
-        return Tried(params, number, seed, models, np.concatenate(votes))
+        return Tried(params, number, seed, models, np.concatenate(votes), time.time() - started)
 
     def _keep(self, tried: Tried, loss: float) -> None:
         self._kept[tried.seed] = loss, tried
