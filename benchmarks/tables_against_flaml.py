@@ -20,7 +20,7 @@ from harness import DATA, machine
 GIVE_AWAYS = ["UDI", "Product ID", "TWF", "HDF", "PWF", "OSF", "RNF"]
 TABLES = {
     "cwru": (DATA / "cwru-features/feature_time_48k_2048_load_1.csv", "fault"),
-    "ai4i": (DATA / "ai4i2020/ai4i2020.csv", "Machine failure"),
+    "ai4i": (DATA / "ai4i2020/ai4i2020.csv", "Machine_failure"),
 }
 
 
@@ -41,9 +41,13 @@ def extra_trees(x, y, new, seconds, seed):
     return trees.fit(pd.get_dummies(x), y).predict(pd.get_dummies(new))
 
 
+TOOLS = {tool.__name__: tool for tool in (ours, flaml, extra_trees)}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+    parser.add_argument("--tools", nargs="+", choices=TOOLS, default=list(TOOLS))
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=60)
     options, rows = parser.parse_args(), []
@@ -53,7 +57,7 @@ def main() -> None:
         y = x.pop(label).astype(str)
         for seed in range(options.seeds):
             parts = train_test_split(x, y, test_size=0.2, stratify=y, random_state=seed)
-            for way in (ours, flaml, extra_trees):
+            for way in map(TOOLS.get, options.tools):
                 started = time.perf_counter()
                 found = way(parts[0], parts[2], parts[1], options.seconds, seed)
                 score = f1_score(parts[3], found, average="macro")

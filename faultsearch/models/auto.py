@@ -79,7 +79,7 @@ class Auto(Estimator):
     uses_class_weights = False
 
     @classmethod
-    def tailored(cls, views: Mapping[str, list[int]]) -> Tailored:
+    def tailored(cls, views: Mapping[str, list[int]], is_table: bool) -> Tailored:
         """`views` are the sets of columns to choose among. The first is the default."""
         defaults = [cls.untuned, _network(2, 32, "tanh", 1.0), _boosting(100, 15, 0.08)]
         others = [
@@ -93,6 +93,9 @@ class Auto(Estimator):
             first[0]["features"] = "all" if "all" in views else usual
         elsewhere = (each | {"features": view} for each in defaults[::-1] for view in rest)
         first[len(defaults) + 1 : len(defaults) + 1] = islice(elsewhere, MOST_OTHER_VIEWS)
+        if is_table:
+            # Where classes merge gradually, boosting's sure answers outvote better ones.
+            first.insert(2, _trees("extra-trees", 0.7) | {"features": usual})
         space = {"features": Choice(list(views)), **cls.space}
         return Tailored(space, {"views": dict(views)}, first, len(defaults))
 

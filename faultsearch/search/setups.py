@@ -102,7 +102,7 @@ def _set_up(spec: ModelSpec, job: Job, dataset: DatasetManifest, columns: Column
     if issubclass(model, Auto):
         views, paired = views_of(dataset, columns)
         own, shape = (
-            model.tailored(views),
+            model.tailored(views, is_table=not dataset.windows),
             shape._replace(steps=shape.steps + paired * (paired - 1)),
         )
     space = {

@@ -14,8 +14,8 @@ from faultsearch.training.fitness import decided, fitness
 
 COLDEST, HOTTEST, DOUBT_STEPS = 0.5, 10.0, 12
 MOST_VOTES = 6
-# A blend must beat the default by 1 + this / degrees of freedom standard errors: the best of
-# many candidates looks better than it is, and the more so on few groups.
+# A blend must beat the default by 1 + CAUTION / degrees of freedom standard errors, and by two:
+# the best of many candidates looks better than it is, and the more so on few groups.
 CAUTION = 15
 
 
@@ -103,4 +103,4 @@ class HeldOut:
         strays = (gains - means[self.y] * (own > 1)) * np.sqrt(own / np.maximum(own - 1, 1))
         error = np.linalg.norm(np.bincount(groups, strays))
         freedom = min(groups.max(), (counts - 1).clip(0).sum())
-        return bool(freedom and gains.sum() > (1 + CAUTION / freedom) * error)
+        return bool(freedom and gains.sum() > max(2, 1 + CAUTION / freedom) * error)
