@@ -1,8 +1,4 @@
 # From raw CWRU recordings to a score on bearings that training has never seen.
 dataset: ../datasets/cwru.yaml
-models: [mlp, lstm]
-optimizers: [rbso-mrfo]
-population: 14
-trials: 56
 # Two bearings of each fault. With one, the score says more about that bearing than about the model.
 split: {test: 0.3}
