@@ -62,6 +62,13 @@ def test_the_default_stays_unless_a_rival_is_better_on_many_groups():
     assert chosen(np.arange(1200) // 200).tolist() == [1, 0, 0]
 
 
+def test_a_default_member_that_only_guesses_is_left_out():
+    y = np.arange(300) % 2
+    sure, guessing = 0.02 + 0.96 * np.eye(2)[y], coin_flips(300)[1]
+    held_out = HeldOut(y, np.arange(300) // 100, np.ones(2), "log_loss")
+    assert held_out.blends([guessing, sure, sure], defaults=3)[0].tolist() == [0, 0.5, 0.5]
+
+
 def test_its_probabilities_are_the_true_ones_and_it_knows_what_mattered_and_what_is_new():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(4000, 3)), columns=["load", "noise", "hum"])

@@ -13,7 +13,7 @@ from faultsearch.specs.job import Metric
 from faultsearch.training.fitness import decided, fitness
 
 COLDEST, HOTTEST, DOUBT_STEPS = 0.5, 10.0, 12
-MOST_VOTES = 6
+MOST_VOTES, NEARLY_BLIND = 6, 0.7
 # A blend must beat the default by 1 + CAUTION / degrees of freedom standard errors, and by two:
 # the best of many candidates looks better than it is, and the more so on few groups.
 CAUTION = 15
@@ -85,11 +85,18 @@ class HeldOut:
         best, default = min(grown, key=loss), single[:defaults].sum(axis=0)
         leaders = [best]
         if defaults:
+            # One whose features say next to nothing of these classes would only add noise.
+            losses, blind = np.array([*map(loss, single[:defaults])]), self._blind_loss()
+            default[:defaults] = (losses < NEARLY_BLIND * blind) | (losses <= 2 * losses.min())
             is_better = loss(best) < loss(default) and self._is_clearly_better(
                 mean(best), mean(default)
             )
             leaders = [best, default] if is_better else [default, *single[:defaults]]
         return [shares / shares.sum() for shares in (*leaders, *singles)]
+
+    def _blind_loss(self) -> float:
+        even = np.ones((len(self.y), len(self.class_weights)))
+        return fitness(self.metric, even, self.y, self.class_weights)
 
     def _is_clearly_better(self, rival: Array, default: Array) -> bool:
         gains = self.squared_errors(self.calibrated(default))
