@@ -13,7 +13,10 @@ from faultsearch.models import Estimator
 
 
 class Toy(Estimator):
-    """Its loss grows with the distance of `x` from 0.3. Each fit is logged to TOY_LOG, if set."""
+    """Its loss grows with the distance of `x` from 0.3.
+
+    Each fit is logged to TOY_LOG, if set, and waits while there is a file TOY_LOG.hold.
+    """
 
     space: ClassVar = {"x": Float(0, 1)}
     untuned: ClassVar = {"x": 0.9, "sleep": 0.0, "fault": "none"}
@@ -23,6 +26,8 @@ class Toy(Estimator):
             with Path(log).open("a") as file:
                 gpus = os.environ.get("CUDA_VISIBLE_DEVICES") or "-"
                 print(self.params["x"], self.params["fault"], os.getpid(), gpus, file=file)
+            while Path(f"{log}.hold").exists():
+                time.sleep(0.05)
         time.sleep(self.params["sleep"])
         self.learned = {"lean": np.array(3 * abs(self.params["x"] - 0.3))}
         match self.params["fault"]:

@@ -139,7 +139,8 @@ def _log_mel(x: Array, rate: float) -> Array:
     from faultsearch.features.filterbanks import mel_filters
 
     length = min(256, len(x) // 2)
-    power = mel_filters(length // 4, length, rate) @ spectrogram(x, nperseg=length)[2]
+    filters = mel_filters(length // 4, length, rate)
+    power = filters[filters.any(axis=1)] @ spectrogram(x, nperseg=length)[2]
     return np.log(power + 1e-12 * power.max() + 1e-300)
 
 

@@ -24,7 +24,7 @@ variants:
   cwru:
     dataset: ../../datasets/cwru-features.yaml
     split.leave_out: [outliers]
-    quick: {training: {epochs: 2, final_epochs: 25}}
+    quick: {training: {epochs: 2, final_epochs: 15}}
     variants:
       binary:
         recipe.binary: Normal_1
@@ -42,7 +42,9 @@ variants:
   mafaulda:
     dataset: ../../datasets/papers/mafaulda-block-means.yaml
     split.test: 0.25
-    quick: {training.final_epochs: 1, models.4.optimizers: [rbso-mrfo]}
+    # Enough to show that the path works, since an epoch takes ten to twenty times as long here.
+    quick: &barely
+      {population: 1, generations: 1, training.final_epochs: 1, models.4.optimizers: [rbso-mrfo]}
     variants:
       binary:
         recipe.binary: normal
@@ -68,7 +70,7 @@ variants:
   ai4i:
     dataset: ../../datasets/ai4i.yaml
     split.leave_out: [incomplete, duplicates]
-    quick: {training.final_epochs: 2}
+    quick: *barely
     variants:
       binary: {<<: *binary, variants: *protocols}
       multi:

@@ -202,8 +202,14 @@ def test_s3_lets_only_one_driver_take_a_segment(cluster):
     assert Journal(open_folder(f"{STORE}/contested")).records == first.records
 
 
-def test_an_entry_point_started_twice(disturbed):
-    second = submit(disturbed.name)
+def test_an_entry_point_started_twice(disturbed, cluster):
+    # Or the first could finish before the second has started.
+    (hold := Path(f"{cluster.env['TOY_LOG']}.hold")).touch()
+    try:
+        second, run = submit(disturbed.name), fs.open_run(disturbed.url)
+        wait_until(lambda: len(run.history.starts) == 2 or second.poll() is not None)
+    finally:
+        hold.unlink()
     ends = sorted(
         (finish(each, None) for each in (disturbed.client, second)), key=lambda d: d.returncode
     )

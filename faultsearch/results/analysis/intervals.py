@@ -87,7 +87,9 @@ class _Resampler:
         for metric in METRICS:
             row = {"metric": metric, "value": values[metric], "resampled": name, "groups": size}
             if size < FEWEST_GROUPS:
-                row["note"] = f"Too few test {name} for an interval: {size}, of {FEWEST_GROUPS}."
+                row["note"] = (
+                    f"Too few test {name} for an interval: {size}. It takes {FEWEST_GROUPS}."
+                )
             elif values["accuracy"] == 1:
                 share = 1 - 0.05 ** (1 / size)  # the exact one-sided bound for no failure
                 row["note"] = (
