@@ -4,6 +4,7 @@ A command is a whole process. A call is made in this one, so only the first pays
 """
 
 import argparse
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -22,7 +23,7 @@ MACHINE = {"rpm": 1760, "bearing": ",".join(map(str, ORDERS))}
 
 
 def table(folder: Path, scale: int) -> tuple[Path, dict]:
-    x, y = make_classification(5000 * scale, 20, n_informative=8, n_classes=4, random_state=scale)
+    x, y = make_classification(2000 * scale, 20, n_informative=8, n_classes=4, random_state=scale)
     pd.DataFrame(x).add_prefix("sensor_").assign(label=y).to_csv(folder / "data.csv", index=False)
     return folder / "data.csv", {}
 
@@ -71,6 +72,7 @@ def main() -> None:
                 for name, (arguments, call) in every.items():
                     cost = measure_python("-m", "faultsearch", name, *arguments)
                     rows.append((make.__name__, scale, "command", name, cost.seconds))
+                    print(*rows[-1], file=sys.stderr)
                     if name not in options.skip_calls:
                         started = time.perf_counter()
                         call()

@@ -14,7 +14,7 @@ from faultsearch.data.splits import Fold, Split
 from faultsearch.errors import InputError, listing, suggest
 from faultsearch.specs.job import SplitSpec
 
-FEW_GROUPS, FEW_ROWS = 10, 20_000
+FEW_GROUPS, FEW_ROWS = 10, 10_000
 FOLDS_FOR_FEW_GROUPS = 3
 LEAST_PART_OF_A_SHARE = 0.1
 

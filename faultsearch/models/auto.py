@@ -24,6 +24,8 @@ FAMILIES: dict[str, Params] = {
 MOST_OTHER_VIEWS = 5
 # Beyond this a tree's leaves take more rows, so that a model's size stops growing with the data.
 MOST_LEAVES = 5000
+# Each tree of a forest is surer for having more rows, so fewer will do.
+MOST_TREE_ROWS, FEWEST_TREES = 1_500_000, 30
 # A network's rows times its iterations, for the same reason.
 MOST_ROW_PASSES, FEWEST_ITERATIONS = 10_000_000, 60
 
@@ -132,6 +134,7 @@ class Auto(Estimator):
         params = family.untuned | FAMILIES[name] | self.params
         if name in FORESTS:
             params["leaf_rows"] = max(params["leaf_rows"], rows // MOST_LEAVES)
+            params["trees"] = min(params["trees"], max(FEWEST_TREES, MOST_TREE_ROWS // rows))
         if name == NETWORK:
             params |= dict.fromkeys(["units_1", "units_2"], params["units"])
             passes = max(FEWEST_ITERATIONS, MOST_ROW_PASSES // rows)

@@ -99,7 +99,7 @@ class SplitSpec(Spec):
     validation: float = Field(0.2, gt=0, lt=1)
     """The share of those left, if there is one fold."""
     folds: int | None = Field(None, ge=1, le=20)
-    """Validation folds. By default 3 with few units, or for `auto` up to 20,000 rows; else 1."""
+    """Validation folds. By default 3 with few units, or for `auto` up to 10,000 rows; else 1."""
     hold_out: dict[str, str] = {}
     """The test set by value, as in `{load: 3}`."""
     leave_out: list[Literal["incomplete", "duplicates", "outliers"]] = []
