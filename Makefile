@@ -6,7 +6,7 @@ WEIGHTS := .venv/.weights
 TOOLS := .tools/.installed
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 
-.PHONY: install install-cluster demo test test-cluster lint
+.PHONY: install install-cluster demo test test-slow test-cluster lint
 
 install: $(INSTALLED) $(WEIGHTS)
 
@@ -33,7 +33,10 @@ demo: $(INSTALLED)
 	$(BIN)/faultsearch demo
 
 test: install
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m 'not slow'
+
+test-slow: install
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m slow
 
 test-cluster: install-cluster
 	$(BIN)/pytest tests/cluster/test_*.py

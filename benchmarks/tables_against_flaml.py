@@ -60,7 +60,7 @@ def main() -> None:
             for way in map(TOOLS.get, options.tools):
                 started = time.perf_counter()
                 found = way(parts[0], parts[2], parts[1], options.seconds, seed)
-                score = f1_score(parts[3], found, average="macro")
+                score = f1_score(parts[3], found, labels=y.unique(), average="macro")
                 rows.append((name, way.__name__, seed, score, time.perf_counter() - started))
                 print(*rows[-1], flush=True)
     table = pd.DataFrame(rows, columns=["table", "tool", "seed", "macro_f1", "seconds"])

@@ -38,7 +38,7 @@ def fit(
     *,
     out: Location,
     test: Data | None = None,
-    healthy: str | None = None,
+    healthy: str | int | None = None,
     metric: str | None = None,
     repeats: int | None = None,
     model: str | Sequence[str] | None = None,
@@ -58,6 +58,8 @@ def fit(
     `decimal`, `rate`, `rpm`, `bearing`, `channel`, `window` and `hold_out`.
     """
     given, folder = DataOptions.of(**options), open_folder(out)
+    if isinstance(healthy, bool):
+        healthy = str(healthy).lower()  # as a DataFrame's labels are stored
     values = {
         "models": list(dict.fromkeys(as_list(model))) or None,
         "baseline_competes": False,
@@ -103,7 +105,8 @@ def prepare(
 ) -> Dataset:
     """Turns a recipe's sources into Parquet shards in the store, unless they are there already."""
     with messages(quiet):
-        return preparing.prepare(load_recipe(Path(recipe)), _path(source), _store(store), rebuild)
+        spec = load_recipe(Path(recipe))
+        return preparing.prepare(spec, _path(source), _store(store), rebuild=rebuild)
 
 
 def run(

@@ -11,7 +11,7 @@ from faultsearch.errors import InputError, suggest
 
 SHARES = re.compile(
     r"p_.*|value|low|high|gain.*"
-    r"|.*(accuracy|f1|auroc|precision|recall|missed_faults|false_alarms).*"
+    r"|.*(accuracy|f1|auroc|precision|recall|missed_faults|false_alarms|unknown).*"
 )
 FORMULA = re.compile(r"^(?=[=+@\t\r-])(?![+-]?[0-9]*\.?[0-9]*$)")
 # An underscore inside a word is no emphasis, and `://` would make a link.
@@ -60,8 +60,18 @@ def _captioned(table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
         caption = f"\n{scope_of(table['level'].iloc[0], table['simulated'].iloc[0])}\n"
         table = table.drop(columns=["level", "simulated"])
     if "test_units" in table and "run" not in table:
-        caption += "The first row is the model that validation chose.\n"
+        caption += f"{order_of(table['validation_loss'])}\n"
     return table, caption
+
+
+def order_of(losses: "pd.Series[float]") -> str:
+    """What goes with a comparison, whose first row is the chosen model."""
+    if losses.iloc[:1].min() > losses.min():
+        return (
+            "The first row is the chosen model. A row with a lower validation loss could not be: "
+            "it is a baseline that does not compete, or over a limit."
+        )
+    return "The first row is the model that validation chose."
 
 
 def scope_of(level: str, simulated: bool) -> str:

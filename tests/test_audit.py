@@ -13,15 +13,10 @@ import faultsearch as fs
 from faultsearch.data.splitter import Splitter
 from faultsearch.specs.job import SplitSpec
 
-from workspace import blobs, command, write_hums, write_yaml
+from workspace import blobs, command, findings, write_hums, write_yaml
 
 RNG = np.random.default_rng(0)
 ROW = np.arange(300)
-
-
-def findings(inspection, check):
-    rows = inspection.audit.query("check == @check")
-    return " ".join(rows["found"] + " " + rows["action"])
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
+from sklearn.metrics import log_loss
 
 import faultsearch as fs
 from faultsearch.training.held_out import HeldOut
@@ -67,6 +68,39 @@ def test_a_default_member_that_only_guesses_is_left_out():
     sure, guessing = 0.02 + 0.96 * np.eye(2)[y], coin_flips(300)[1]
     held_out = HeldOut(y, np.arange(300) // 100, np.ones(2), "log_loss")
     assert held_out.blends([guessing, sure, sure], defaults=3)[0].tolist() == [0, 0.5, 0.5]
+
+
+def test_no_fold_is_blended_or_calibrated_by_its_own_labels():
+    (y, truth), rng = coin_flips(900), np.random.default_rng(0)
+    votes, folds = [truth**0.5, truth**3, truth[:, ::-1]], np.arange(900) // 300
+    shuffled = np.r_[rng.permutation(y[:300]), y[300:]]
+    before, after = (
+        HeldOut(labels, np.arange(900), np.ones(2), "log_loss", folds).cross_fitted(votes)
+        for labels in (y, shuffled)
+    )
+    assert_allclose(before[:300], after[:300])
+    assert np.abs(before[300:] - after[300:]).max() > 0.05
+
+
+def test_its_loss_is_the_mean_of_its_folds_as_any_models_is():
+    (y, truth), folds = coin_flips(500), np.arange(500) // 400
+    weights = np.array([1.0, 1.0])
+    expected = np.mean([log_loss(y[folds == n], truth[folds == n]) for n in (0, 1)])
+    found = HeldOut(y, np.arange(500), weights, "log_loss", folds).mean_loss(truth)
+    assert found == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("leave_out", [[], ["outliers"]])
+def test_the_final_fits_leave_out_what_the_job_does(leave_out):
+    # Ten rows of class0 lie far beyond class2. Only a model that has seen them calls them class0.
+    table = blobs(600)
+    strays = table.index[:30:3]
+    table.loc[strays, "a"] = 30 + np.arange(10)
+    model = {"name": "auto", "space": {"family": "extra-trees", "leaf_rows": 1, "features": "all"}}
+    run = fit(table, trials=2, models=[model], **{"split.leave_out": leave_out})
+    for tested in (True, False):
+        found = run.predict(table.loc[strays], tested=tested)
+        assert (found["p_class0"].mean() < 0.5) == bool(leave_out)
 
 
 def test_its_probabilities_are_the_true_ones_and_it_knows_what_mattered_and_what_is_new():

@@ -74,7 +74,7 @@ def test_the_commands_from_a_table_to_onnx(tmp_path):
     table.iloc[tested["row"], ::-1].rename(columns=str.upper).to_excel("new.xlsx", index=False)
     arguments = ("predict", "moved", "new.xlsx", "--format", "csv")
     found = read_csv(without_ray_or_torch(*arguments, cwd=tmp_path).stdout)
-    assert list(found) == ["label", "p_007", "p_NA", "p_None"]
+    assert list(found) == ["label", "p_007", "p_NA", "p_None", "reason"]
     assert metrics.accuracy_score(tested["label"], found["label"]) == best["accuracy"] > 0.7
     assert np.mean(found["label"][tested["label"] == "007"] != "007") == best["false_alarms"]
 
@@ -101,8 +101,10 @@ def test_onnx_agrees_with_the_run_for_every_model(tmp_path, name, kind):
     assert files.loc["model.onnx", "largest_difference"] < 1e-5
     assert files.loc["model.onnx", "accuracy"] == run.table()["accuracy"][0]
     assert sorted(path.name for path in Path("out").glob("*.onnx")) == sorted(files.index)
-    if hasattr(load_model(name), "forward") and name != "resnet-svm":
-        assert files.loc["model.int8.onnx", "largest_difference"] < 0.3
+    # In whole numbers, ResNet-50's weights give other answers, and so that file is left out.
+    is_quantized = hasattr(load_model(name), "forward") and name != "resnet-svm"
+    assert "model.int8.onnx" in files.index or not is_quantized
+    assert files["largest_difference"].max() < 0.2
     if kind == "features":
         rows = data.iloc[chosen_predictions(run)["row"]]
         inputs = {
@@ -176,12 +178,12 @@ def test_labels_dealt_at_random_to_recordings_score_as_chance(tmp_path):
         (folder := tmp_path / "data" / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
         own_sound = np.convolve(hum(hertz, number), rng.lognormal(0, 2) * rng.normal(size=12))
         wavfile.write(folder / f"{number}.wav", 2000, own_sound)
-    options = {"window": 0.125, "model": "linear", "trials": 2, "quiet": True}
+    options = {"window": 0.125, "trials": 4, "quiet": True}
     strict = fs.fit("data", out="strict", set={"split.test": 0.5}, **options).table()
     leaky = fs.fit("data", out="leaky", set={"protocol": "paper"}, **options).table()
     # 100 test recordings: three deviations of a fair coin.
     assert strict["accuracy"].between(0.35, 0.65).all()
-    assert leaky["accuracy"].max() > 0.75
+    assert leaky["accuracy"].max() > 0.8
 
 
 def test_the_test_rows_features_change_no_trial_and_no_weight():
@@ -196,11 +198,13 @@ def test_the_test_rows_features_change_no_trial_and_no_weight():
     assert before.table()["accuracy"][0] > after.table()["accuracy"][0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "label", "macro_f1"),
     [
         ("cwru-features/feature_time_48k_2048_load_1.csv", "fault", (0.93, 0.99)),
-        ("ai4i2020/excel_edited/ai4i2020.csv", "Machine_failure", (0.78, 0.95)),
+        ("ai4i2020/ai4i2020.csv", "Machine_failure", (0.78, 0.95)),
+        ("ai4i2020/excel_edited/ai4i2020.csv", "Machine failure", (0.78, 0.95)),
     ],
 )
 def test_public_tables(public_data, file, label, macro_f1):
@@ -292,6 +296,11 @@ def test_noise_has_the_stated_power():
         ({"test": blobs().drop(columns="c")}, "no column 'c'"),
         ({"time": "soon"}, "90s, 30m"),
         ({"lable": "x"}, "Did you mean 'label'"),
+        ({"model": "toy_models:Unreachable"}, "'c'"),
+        (
+            {"set": {"models": [{"name": "lbfgs-mlp", "space": {"layers": 1, "units_3": [4, 8]}}]}},
+            "'units_3' of 'lbfgs-mlp' counts only where 'layers' is 3",
+        ),
         ({"out": TESTS}, "holds other files"),
     ],
 )

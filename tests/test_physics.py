@@ -152,7 +152,7 @@ def test_each_column_has_its_set(channels):
 
 def described(recording, name):
     spec = Windowing(rate=RATE, samples=RATE, hop=RATE, channels=1, features=[name])
-    windows, starts = cut(recording, spec)
+    windows, starts, _ = cut(recording, spec)
     own = as_recorded(recording, spec, starts)
     return pd.DataFrame(describe(windows, spec, recording.machine, own))
 

@@ -16,10 +16,12 @@ import pytest
 from sklearn import metrics
 
 import faultsearch as fs
+from faultsearch.formats import render
 from faultsearch.results.figures import FIGURES
 from faultsearch.results.figures.drawing import as_bytes
 from faultsearch.results.report import files
 from faultsearch.results.report.canvas import Axis
+from faultsearch.results.report.verdict import Verdict
 
 from conftest import go_without
 from made_up import made_up_run
@@ -94,6 +96,52 @@ def test_the_report_of_auto_names_its_blend_and_its_features(in_process):
     said = re.search(r"The model (?:blends|is) (.*?)\. ", text)[1]
     assert set(said.split(", ")) == set(members["family"])
     assert "Feature importance auto (scout) a " in text  # the one feature that parts the classes
+
+
+@pytest.mark.parametrize("common", ["ok", "idle"])
+def test_on_imbalanced_data_the_verdict_does_not_lead_with_accuracy(in_process, common):
+    rows = blobs(500).assign(label=np.where(np.arange(500) % 10, common, "worn"))
+    rows["b"] += 1.5 * (rows["label"] == "worn")
+    run = fs.fit(rows, out="run", model="linear", trials=2, quiet=True)
+    answers = run.table("predictions").head(100)
+    labels, is_worn = answers["label"], answers["label"] == "worn"
+    f1 = metrics.f1_score(labels, answers["predicted"], average="macro")
+    blind = metrics.f1_score(labels, [common] * 100, average="macro")
+    wrong = answers["predicted"] != labels
+    headline = Verdict.of(run.snapshot()).headline
+    if common == "ok":
+        lead = (
+            f"misses {wrong[is_worn].mean():.1%} of the faults, with {wrong[~is_worn].mean():.1%}"
+        )
+    else:
+        lead = f"has a macro F1 of {f1:.1%} on unseen rows"
+    assert lead in headline
+    assert headline.endswith(f"Always answering '{common}' would have a macro F1 of {blind:.1%}.")
+    assert "accura" not in headline
+    assert f"90.0% accuracy of always answering '{common}'" in text_of("run/report.html")
+
+
+@pytest.mark.parametrize(
+    ("model", "subject"),
+    [
+        ("auto", "auto, untuned,"),
+        ({"name": "linear"}, "linear, tuned by scout,"),
+        ({"name": "toy_models:Toy", "space": {"x": 0.3}}, "toy_models:Toy, untuned,"),
+    ],
+)
+def test_a_model_is_called_tuned_only_if_the_search_changed_it(in_process, model, subject):
+    changes = {"models": [model], "report": False}
+    run = fs.fit(blobs(120), out="run", trials=4, quiet=True, set=changes)
+    assert Verdict.of(run.snapshot()).headline.startswith(subject)
+
+
+@pytest.mark.parametrize("competes", [True, False])
+def test_no_caption_says_that_a_higher_loss_is_the_lowest(in_process, competes):
+    changes = {"models": ["toy_models:Toy"], "baseline_competes": competes}
+    run = fs.fit(blobs(120), out="run", trials=2, quiet=True, set=changes)
+    assert run.table()["validation_loss"].is_monotonic_increasing == competes
+    assert ("that validation chose" in render(run.table())) == competes
+    assert ("Validation chose the model" in text_of("run/report.html")) == competes
 
 
 def test_past_its_deadline_a_report_has_only_the_verdict(run):

@@ -49,7 +49,7 @@ def test_each_variant_is_a_run_and_one_without_data_is_left_out(tmp_path, capsys
     # One cut cannot part three classes.
     assert table.loc[("all-strict", "stump"), "accuracy"] <= 2 / 3
     assert table.loc["all-strict", "trials"].to_dict() == {"knn": 2, "stump": 0, "forest": 0}
-    assert list(list(runs)[3].predict(blobs())) == ["label", "p_class0", "p_faulty"]
+    assert list(list(runs)[3].predict(blobs())) == ["label", "p_class0", "p_faulty", "reason"]
     with pytest.raises(fs.InputError, match=r"no\.csv"):
         fs.run(tmp_path / "job.yaml", variant="private")
 

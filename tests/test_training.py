@@ -127,7 +127,7 @@ def test_a_card_that_has_run_out_of_memory_trains_on(tmp_path):
 @pytest.mark.parametrize("name", ["mlp", "lstm", "gru-tcn", "cnn-bilstm", "transformer-lstm"])
 def test_a_replayed_step_trains_as_a_plain_one_does(tmp_path, monkeypatch, name):
     worker = worker_for(name, table_recipe(tmp_path), "cuda", batch_size=32, plateau=1)
-    search, params = SearchId(name, "o", 0), at(name, 0.7)
+    search, params = SearchId(name, "o", 0), at(worker.setups[name], 0.7)
     replayed = evaluate(worker, search, params)
     monkeypatch.setattr(load_model(name), "static", False)
     assert_allclose(losses_of([replayed]), losses_of([evaluate(worker, search, params)]), 1e-2)

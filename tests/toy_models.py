@@ -58,3 +58,7 @@ class Faulty(Toy):
 
 class Tiny(Toy):
     space: ClassVar = {"x": Choice([0.1, 0.3, 0.8]), "depth": Int(1, 3)}
+
+
+class Unreachable(Toy):
+    space: ClassVar = {"kind": Choice(["a", "b"]), "x": Float(0, 1, when={"kind": ["c"]})}

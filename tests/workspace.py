@@ -56,6 +56,13 @@ def write_hums(folder, count=6, seed=0):
     return folder
 
 
+def findings(found, check):
+    """What the audit of an inspection or a run says under one check."""
+    audit = found.audit if hasattr(found, "audit") else found.table("audit")
+    rows = audit[audit["check"] == check]
+    return " ".join(rows["found"] + " " + rows["action"])
+
+
 def table_recipe(folder, table=None, **options):
     (blobs() if table is None else table).to_csv(folder / "table.csv", index=False)
     return write_yaml(folder / "recipe.yaml", table={"file": "table.csv", **options})

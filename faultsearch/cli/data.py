@@ -29,7 +29,9 @@ Count = int | None
 Label = Annotated[Text, Option(metavar="COL", help="The column of labels.  [default: label]")]
 Unit = Annotated[Text, Option(metavar="COL", help="The column that names the machine or bearing.")]
 Drop = Annotated[Texts, Option(metavar="COL", help="A column not to train on. Repeatable.")]
-Feature = Annotated[Texts, Option(metavar="COL", help="A column to train on despite the audit.")]
+Feature = Annotated[
+    Texts, Option(metavar="COL", help="A column that is no leak, whatever the audit.")
+]
 Order = Annotated[Text, Option(metavar="COL", help="The column that orders the rows in time.")]
 Decimal = Annotated[Text, Option(metavar=".|,", help="A table's decimal mark, if ambiguous.")]
 Rate = Annotated[Number, Option(metavar="HZ", help="The rate of recordings that state none.")]
@@ -54,7 +56,7 @@ def fit(
     order: Order = None,
     decimal: Decimal = None,
     healthy: Annotated[
-        Text, Option(metavar="LABEL", help="Also count missed faults and false alarms.")
+        Text, Option(metavar="LABEL", help="The healthy class.  [default: one named so]")
     ] = None,
     rate: Rate = None,
     rpm: Rpm = None,
@@ -129,7 +131,7 @@ def predict(
     channel: Channel = None,
     window: Window = None,
 ) -> None:
-    """Print a label and each class's probability for each row or recording."""
+    """Print each row's or recording's label and probabilities, or why it is unknown."""
     from faultsearch.formats import render_parts
 
     parts = fs.open_run(run).predict_in_parts(**_options(context, "run", "format_name"))

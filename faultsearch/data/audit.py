@@ -9,12 +9,16 @@ from faultsearch.data.columns import Columns
 from faultsearch.data.dataset import KEPT, Dataset, DatasetManifest, Finding
 from faultsearch.data.dealing import Ints
 from faultsearch.data.giveaways import classes_apart, find_giveaways
+from faultsearch.data.machines import FEWEST_USABLE_TURNS, too_few_turns
+from faultsearch.data.split_audit import split_findings
 from faultsearch.data.splits import Split
 from faultsearch.data.splitter import Level, Splitter
-from faultsearch.errors import listing
+from faultsearch.errors import InputError, listing
+from faultsearch.features import needs_of
 
 FEW_ROWS, STRONG_IMBALANCE = 10, 5
 SAME_SPEED = 0.02
+USUAL_LEVELS = [0.025, 0.975]
 
 
 def audit(
@@ -22,12 +26,18 @@ def audit(
 ) -> tuple[Columns, list[Finding]]:
     """The columns to learn from, chosen among the dataset's by training rows, and the findings."""
     facts, seen = dataset.manifest, split.seen
-    rows, findings = dataset.features().iloc[seen], list(facts.findings)
+    rows = dataset.features().drop(columns=splitter.grouping.not_features).iloc[seen]
+    findings = split_findings(facts, splitter, split)
+    if rows.columns.empty:
+        reasons = " ".join(finding.found for finding in findings)
+        raise InputError(f"{facts.name} has no column left to learn from. {reasons}")
     if "table" in facts.recipe:
         insisted = facts.recipe["table"].get("features", [])
         left_out, giveaways = find_giveaways(rows, splitter.labels[seen], insisted)
         rows, findings = rows.drop(columns=left_out), findings + giveaways
-    index = dataset.index()
+    if absent := [repr(name) for name in dataset.absent_from_test() if name in rows]:
+        raise InputError(f"The test set has no column {listing(absent)}, which the model needs.")
+    index = splitter.index
     apart = "Nothing, under the paper's protocol." if at_random else None
     for check, found, action in (
         *_duplicates(splitter, split, apart),
@@ -35,6 +45,8 @@ def audit(
         *_groups(splitter, split, facts.unit_name, apart),
         *_rates(index, facts),
         *_speeds(index, rows, seen),
+        *_turns(index, facts),
+        *_level(rows, index["label"].iloc[seen], facts),
         *_balance(index["label"]),
         *_removed(split, apart),
     ):
@@ -108,6 +120,33 @@ def _speeds(index: pd.DataFrame, rows: pd.DataFrame, seen: Ints) -> Notes:
             found = f"The speed, '{column}', follows the class: {listing(apart, 10)}."
             action = "A model may learn the speed instead. Only data at shared speeds mends that."
             yield "speed", found, action
+
+
+def _turns(index: pd.DataFrame, facts: DatasetManifest) -> Notes:
+    if facts.windows and "rpm" in needs_of(facts.windows.features):
+        slowest = index[KEPT + "rpm"].astype(float).min()
+        if found := too_few_turns(slowest, facts.windows):
+            action = (
+                f"Under {FEWEST_USABLE_TURNS} turns, features from the physics say little. "
+                "Mend --rpm, or give a longer --window or longer recordings."
+            )
+            yield "few turns", found, action
+
+
+def _level(rows: pd.DataFrame, labels: "pd.Series[str]", facts: DatasetManifest) -> Notes:
+    for name, values in (
+        rows.filter(regex=r"^(plain_)?rms(_\d+)?$").items() if facts.windows else ()
+    ):
+        usual = values.groupby(labels).transform(lambda own: own.clip(*own.quantile(USUAL_LEVELS)))
+        if 2 * len(apart := classes_apart(usual, labels)) >= labels.nunique():
+            told = "each class" if len(apart) == labels.nunique() else listing(apart, 10)
+            found = f"The level alone, '{name}', tells {told} from the others."
+            action = (
+                "Trained on. If the gain, the sensor or its mounting differed between the classes, "
+                "the score shows that and not the fault. Test on recordings from another set-up."
+            )
+            yield "level", found, action
+            return
 
 
 def _removed(split: Split, apart: str | None) -> Notes:

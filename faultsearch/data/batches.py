@@ -10,19 +10,21 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+import pandas as pd
 import pyarrow as pa
 
-from faultsearch.data.catalog import Entry, read_catalog, read_classes
+from faultsearch.data.catalog import Entry, read_catalog, read_classes, unit_column
 from faultsearch.data.class_tables import SELF_CONVOLVED, class_rows
-from faultsearch.data.dataset import Finding, Windowing
+from faultsearch.data.dataset import Finding, LabelType, Windowing
+from faultsearch.data.labels import require_classes
 from faultsearch.data.machines import first_lacking, what_is_missed
-from faultsearch.data.recordings import Recording, read_recording
+from faultsearch.data.recordings import Recording, read_recording, require_sound
 from faultsearch.data.rig import ORDERS, simulate
 from faultsearch.data.sources import locate_sources
 from faultsearch.data.tables import table_rows
 from faultsearch.data.windows import Extent, common_rate, recording_rows, usual_window
 from faultsearch.errors import InputError
-from faultsearch.features import default_sets, needs_of
+from faultsearch.features import FEATURE_VERSIONS, default_sets, needs_of
 from faultsearch.specs.recipe import LONGEST_WINDOW, SHORTEST_WINDOW, Reading, Recipe, Recordings
 
 T = TypeVar("T")
@@ -38,6 +40,9 @@ class Batches:
     reading: Reading
     windows: Windowing | None = None
     findings: list[Finding] = field(default_factory=list)
+    set_aside: list[str] = field(default_factory=list)
+    order: str | None = None
+    label_type: LabelType | None = None
 
 
 @dataclass
@@ -85,8 +90,8 @@ def gather(recipe: Recipe, source: Path | None) -> Sources:
         paths = dict(zip(["file", "test"], map(found.__getitem__, files), strict=False))
 
         def plan() -> Batches:
-            rows, reading, findings = table_rows(list(paths.values()), table)
-            return Batches([lambda: [rows]], reading, findings=findings)
+            rows, facts = table_rows(list(paths.values()), table)
+            return Batches([lambda: [rows]], **facts._asdict())
 
         return Sources(paths["file"], plan, paths)
     assert recipe.recordings
@@ -95,12 +100,14 @@ def gather(recipe: Recipe, source: Path | None) -> Sources:
 
 def _gather_recordings(recipe: Recipe, spec: Recordings, source: Path | None) -> Sources:
     origin = spec.catalog or source or recipe.folder
-    listed = _listed(origin, spec, spec.classes)
+    unit = unit_column(origin, spec.unit, spec.ignore) if _is_a_file(origin) else spec.unit
+    listed = _listed(origin, spec, spec.classes, unit)
+    require_classes(pd.Series([e.label for e in listed]), origin, spec.label, of_rows=False)
     paths = locate_sources(recipe, [entry.file for entry in listed], source)
     entries = [entry for entry in listed if entry.file in paths]
     missing = [entry.file for entry in listed if entry.file not in paths]
     if spec.test:
-        tested = _listed(spec.test, spec, {})
+        tested = _listed(spec.test, spec, {}, unit if _is_a_file(origin) else unit or "unit")
         home = spec.test if spec.test.is_dir() else spec.test.parent
         found = locate_sources(recipe, [entry.file for entry in tested], home)
         paths |= {TEST_PREFIX + file: path for file, path in found.items()}
@@ -109,9 +116,15 @@ def _gather_recordings(recipe: Recipe, spec: Recordings, source: Path | None) ->
     return Sources(origin, partial(_plan_recordings, entries, paths, spec), paths, entries, missing)
 
 
-def _listed(place: Path, spec: Recordings, classes: dict[str, str]) -> list[Entry]:
-    if place.suffix and not place.is_dir():
-        entries = read_catalog(place, spec.label, spec.unit)
+def _is_a_file(place: Path) -> bool:
+    return bool(place.suffix) and not place.is_dir()
+
+
+def _listed(
+    place: Path, spec: Recordings, classes: dict[str, str], unit: str | None
+) -> list[Entry]:
+    if _is_a_file(place):
+        entries = read_catalog(place, spec.label, unit)
     else:
         entries = read_classes(place, classes)
     return [_with_speed_of_name(each) for each in entries] if spec.named_by_shaft_hz else entries
@@ -126,6 +139,7 @@ def _with_speed_of_name(entry: Entry) -> Entry:
 def _plan_recordings(entries: list[Entry], paths: dict[str, Path], spec: Recordings) -> Batches:
     def read(entry: Entry) -> Recording:
         recording = read_recording(paths[entry.file], entry, spec)
+        require_sound(recording, paths[entry.file])
         if not spec.resample and spec.rate:
             recording = replace(recording, rate=spec.rate)
         if spec.first_seconds:
@@ -180,7 +194,8 @@ def _windowing(
     rate: float, samples: int, overlap: float, channels: int, sets: list[str]
 ) -> Windowing:
     hop = round(samples * (1 - overlap))
-    return Windowing(rate=rate, samples=samples, hop=hop, channels=channels, features=sets)
+    shape = {"rate": rate, "samples": samples, "hop": hop, "channels": channels}
+    return Windowing(**shape, features=sets, features_version=max(FEATURE_VERSIONS))
 
 
 def _usual_reading(entries: list[Entry], spec: Recordings) -> Reading:

@@ -2,15 +2,14 @@
 
 import logging
 import os
-import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from faultsearch.data.names import PARTS, UNIT, words_of
+from faultsearch.data.names import are_measures, is_same, names_a_whole
 from faultsearch.data.readers import (
     RECORDING_READERS,
     TABLE_READERS,
@@ -55,20 +54,27 @@ def is_catalog(path: Path, label: str | None = None) -> bool:
     return "channels" in cells or 2 * cells["file"].nunique() > len(cells)
 
 
+def unit_column(path: Path, stated: str | None, ignored: Sequence[str]) -> str | None:
+    """The one that is stated, or else the first that is named like one. The audit has others."""
+    sheet = read_table(path, ["file"])
+    ignored = [sheet.find(name) for name in ignored]
+    if stated:
+        return sheet.find(stated)
+    likely = (
+        name
+        for name in sorted(sheet.columns, key=lambda name: not is_same(name, "unit"))
+        if names_a_whole(name) and name not in ignored and not are_measures(sheet.text(name))
+    )
+    return next(likely, None)
+
+
 def read_catalog(path: Path, label: str | None, unit: str | None = None) -> list[Entry]:
-    """`label` and `unit` name those columns. Without `label`, none is read."""
+    """`label` and `unit` name those columns. Each is read only if it is named."""
     sheet = read_table(path, ["file"])
     files = sheet.text("file").str.replace("\\", "/").str.removeprefix("./")
     sheet.refuse(files == "", "file", "Fill it in, or delete the row.")
     labels = sheet.names(label) if label else None
-    likely = (
-        n
-        for n in sheet.columns
-        if UNIT.fullmatch(words_of(n)) and not re.fullmatch(PARTS, words_of(n))
-    )
-    unit = unit or ("unit" if "unit" in sheet else next(likely, None))
-    unit = unit if unit and any(sheet.text(unit)) else None
-    units = sheet.names(unit) if unit and label else None
+    units = sheet.names(unit) if unit and unit in sheet and any(sheet.text(unit)) else None
     channels = sheet.text("channels") if "channels" in sheet else pd.Series("", index=files.index)
     again = pd.DataFrame({"file": files, "channels": channels}).duplicated()
     sheet.refuse(again & bool(label), "file", "An earlier row lists the same recording.")

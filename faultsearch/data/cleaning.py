@@ -10,8 +10,11 @@ from faultsearch.data.dealing import Ints
 NEIGHBOURS, OUTLYING_SHARE, MOST_DEVIATIONS = 20, 0.2, 3
 
 
-def cleaned(features: pd.DataFrame, groups: Ints, rows: Ints, leave_out: Collection[str]) -> Ints:
-    """Those of the rows that stay. Each is judged only against the others of them in its group."""
+def cleaned(
+    features: pd.DataFrame, index: pd.DataFrame, rows: Ints, leave_out: Collection[str]
+) -> Ints:
+    """Those of the rows that stay. Each is judged only against those of its class and unit."""
+    groups = index.groupby(["label", "unit"], dropna=False).ngroup().to_numpy()
     if "incomplete" in leave_out:
         table = features.iloc[rows]
         rows = rows[~(table.isna() | (table == "")).any(axis=1).to_numpy()]

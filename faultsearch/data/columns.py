@@ -1,5 +1,6 @@
 """The columns that a model learns from, and how they become numbers."""
 
+import re
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -8,10 +9,15 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 MOST_CATEGORIES = 32
+TRUTHS = dict.fromkeys(["true", "yes", "on"], "1") | dict.fromkeys(["false", "no", "off"], "0")
 
 
 def category_of(text: "pd.Series[str]") -> "pd.Series[str]":
     return text.fillna("").astype("str").str.strip().str.lower()
+
+
+def _meaning(category: str) -> str:
+    return TRUTHS.get(category) or re.sub(r"^(-?\d+)[.,]0*$", r"\1", category)
 
 
 class Columns(BaseModel):
@@ -47,9 +53,16 @@ class Columns(BaseModel):
         spans = pairwise(accumulate(widths, initial=0))
         return {name: list(range(*span)) for name, span in zip(self.names, spans, strict=True)}
 
+    def category(self, rows: pd.DataFrame, name: str) -> "pd.Series[str]":
+        """A text column as training spelled it: 1 for true, say, or 2.0 for 2."""
+        values, known = category_of(rows[name]), self.categories[name]
+        spelled = {_meaning(each): each for each in known}
+        others = (each for each in values.unique() if each not in known)
+        return values.replace({v: spelled[m] for v in others if (m := _meaning(v)) in spelled})
+
     def encode(self, rows: pd.DataFrame) -> NDArray[np.float64]:
         flags = [
-            pd.Index(values).get_indexer(pd.Index(category_of(rows[name])))[:, None]
+            pd.Index(values).get_indexer(pd.Index(self.category(rows, name)))[:, None]
             == np.arange(len(values))
             for name, values in self.categories.items()
         ]

@@ -4,15 +4,16 @@ import hashlib
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from filelock import FileLock
 from numpy.typing import NDArray
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
+from faultsearch.data.checks import window_checks
 from faultsearch.data.columns import Columns
 from faultsearch.errors import InputError
 from faultsearch.manifests import MANIFEST, Manifest, read_manifest
@@ -21,8 +22,10 @@ from faultsearch.specs.recipe import Reading
 from faultsearch.storage import Folder, cache_folder, parquet_bytes, parquet_table
 
 # Prefixes keep a user's column names apart from `label`, `unit`, `recording` and `position`.
-FEATURE, KEPT = "x_", "kept_"
+FEATURE, KEPT, CHECK = "x_", "kept_", "check_"
 Part = Literal["rows", "signals"]
+LabelType = Literal["text", "int", "float", "bool"]
+NOT_TRAINED_ON = "Not trained on."
 # Vibration hardly compresses, and trying takes longer than all the rest of writing it.
 SIGNAL_OPTIONS = {"compression": "none", "use_dictionary": False, "write_statistics": False}
 
@@ -39,6 +42,7 @@ class Windowing(BaseModel):
     hop: int
     channels: int
     features: list[str] = ["general"]
+    features_version: int = 1
 
 
 class Finding(BaseModel):
@@ -66,6 +70,20 @@ class DatasetManifest(Manifest):
     reading: Reading
     findings: list[Finding]
     shards: dict[Part, list[Shard]]
+    # Of a table: the kept columns as it spells them, the one that orders it, and its labels' type.
+    set_aside: list[str] = Field([])
+    order: str | None = None
+    label_type: LabelType | None = None
+
+    @model_validator(mode="after")
+    def _from_version_1(self) -> Self:
+        """Version 1 named the column of times in a finding, and promised a split there."""
+        for finding in self.findings if self.format_version == 1 else ():
+            if "It orders the rows" in finding.action:
+                self.order = finding.found[1:].rpartition("' ")[0]
+            if finding.check in ("id column", "order column"):
+                finding.action = NOT_TRAINED_ON
+        return self
 
     @property
     def rows(self) -> int:
@@ -95,24 +113,28 @@ class Dataset:
 
     def index(self) -> pd.DataFrame:
         """What is known of each row besides its features: label, unit, recording and so on."""
-        rows = self._rows
-        return rows.select([c for c in rows.column_names if not c.startswith(FEATURE)]).to_pandas()
+        names = [name for name in self._rows.column_names if not name.startswith((FEATURE, CHECK))]
+        return self._rows.select(names).to_pandas()
 
     def labels(self) -> NDArray[np.int64]:
         """Each row's place in the manifest's classes."""
-        return pd.Categorical(self.index()["label"], self.manifest.classes).codes.astype(np.int64)
+        labels = self._rows["label"].to_pandas()
+        return pd.Categorical(labels, self.manifest.classes).codes.astype(np.int64)
 
-    def groups(self, among: NDArray[np.intp]) -> NDArray[np.intp]:
-        """Rows by unit, or else by recording, if half the classes have several; or else apart."""
-        index = self.index()
-        several = index.iloc[among].groupby("label")[["unit", "recording"]].nunique() > 1
-        for name in several.columns[several.mean() >= 0.5]:
-            return pd.factorize(index[name])[0]
-        return np.arange(len(index))
+    def absent_from_test(self) -> list[str]:
+        """The features for which the user's own test set has no column."""
+        return [name for name in self.manifest.features if self._rows[FEATURE + name].null_count]
 
     def features(self) -> pd.DataFrame:
         names = self.manifest.features
         return self._rows.select([FEATURE + n for n in names]).rename_columns(names).to_pandas()
+
+    def checks(self) -> pd.DataFrame:
+        """Each window's level, kurtosis and so on. Format version 1 did not store them."""
+        if names := [name for name in self._rows.column_names if name.startswith(CHECK)]:
+            return self._rows.select(names).to_pandas().rename(columns=lambda n: n[len(CHECK) :])
+        parts = (windows for _, windows in self.windows(np.arange(self.manifest.rows)))
+        return pd.concat(map(window_checks, parts), ignore_index=True)
 
     def inputs(self, kind: Input, columns: Columns | None = None) -> NDArray[Any]:
         """Features as (rows, numbers), or signals as (rows, channels, samples)."""

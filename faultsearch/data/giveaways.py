@@ -1,9 +1,12 @@
 """Finds the columns of a table that say the label outright. It sees training rows only."""
 
+from functools import reduce
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from faultsearch.data.dataset import Finding
 from faultsearch.data.dealing import Ints
@@ -12,7 +15,7 @@ from faultsearch.errors import listing
 # A column gives the label away if it removes this share of the errors of guessing blindly.
 NEARLY_ALL = 0.95
 MOST_VALUES, FEWEST_ROWS_OF_A_VALUE, FEWEST_ERRORS = 100, 5, 10
-SPARE_CODES, RARE = 6, 0.1
+SPARE_CODES, RARE, MOST_FLAGS_PAIRED = 6, 0.1, 20
 
 
 def find_giveaways(
@@ -21,7 +24,7 @@ def find_giveaways(
     """The columns to leave out, and what was found. A measurement is only reported."""
     codes = {name: _codes(rows[name], y.max() + 1) for name in rows.columns}
     alone = [name for name, values in codes.items() if _explained(values, y) >= NEARLY_ALL]
-    flags = _flags({name: values for name, values in codes.items() if name not in alone}, y)
+    flags = _spelling({name: values for name, values in codes.items() if name not in alone}, y)
     groups = [([name], "gives") for name in alone] + [(flags, "together give")] * bool(flags)
 
     left_out: list[str] = []
@@ -68,21 +71,44 @@ def _explained(codes: Ints, y: Ints) -> float:
     return float(np.max(1 - errors[counted] / blind_errors[counted], initial=0))
 
 
-def _flags(codes: dict[str, Ints], y: Ints) -> list[str]:
-    """Yes-or-no columns each of which marks some faults, and which between them mark nearly all."""
-    commonest = np.bincount(y).argmax()
-    raised = {n: c == np.bincount(c).argmin() for n, c in codes.items() if c.max() == 1}
-    marking = [name for name, up in raised.items() if np.mean(y[up] != commonest) >= NEARLY_ALL]
+def _spelling(codes: dict[str, Ints], y: Ints) -> list[str]:
+    """Columns that say the label between them, though none does alone."""
+    codes = {name: values for name, values in codes.items() if values.any()}
+    flags = {name: values for name, values in codes.items() if values.max() == 1}
+    found = {name for label in np.unique(y) for name in _ruling_out(flags, y == label)}
+    # A rare flag that stands beside them is of their kind, even if it marks few faults.
+    names = list(codes)
+    if places := [names.index(name) for name in found]:
+        block = names[max(min(places) - 1, 0) : max(places) + 2]
+        found |= {n for n in block if n in flags and np.bincount(flags[n]).min() < RARE * len(y)}
+    # As a fault's place and its size do, where the label names both.
+    parts = [name for name in names if _is_set_by(y, codes[name])]
+    pairs = combinations([name for name in flags if name not in found][:MOST_FLAGS_PAIRED], 2)
+    for group in filter(None, (parts, *pairs)):
+        together = reduce(lambda a, b: pd.factorize(a * len(y) + b)[0], [codes[n] for n in group])
+        is_few = (together.max() + 1) * FEWEST_ROWS_OF_A_VALUE <= len(y)
+        if is_few and _explained(together, y) >= NEARLY_ALL:
+            found |= set(group)
+    return [name for name in names if name in found]
+
+
+def _ruling_out(flags: dict[str, Ints], is_of_class: NDArray[np.bool_]) -> list[str]:
+    """Flags that the class all but never raises, if nearly every other row raises one."""
+    raised = {name: values != round(values[is_of_class].mean()) for name, values in flags.items()}
+    allowed = (1 - NEARLY_ALL) * is_of_class.mean()
+    marking = [name for name, up in raised.items() if is_of_class[up].mean() <= allowed]
     if not marking:
         return []
     any_raised = np.any([raised[name] for name in marking], axis=0).astype(np.intp)
-    if _explained(any_raised, (y != commonest).astype(np.intp)) < NEARLY_ALL:
-        return []
-    # A rare flag that stands beside them is of their kind, even if it marks few faults.
-    names = list(codes)
-    places = [names.index(name) for name in marking]
-    block = names[max(min(places) - 1, 0) : max(places) + 2]
-    return [n for n in block if n in marking or (n in raised and raised[n].mean() < RARE)]
+    return marking if _explained(any_raised, is_of_class.astype(np.intp)) >= NEARLY_ALL else []
+
+
+def _is_set_by(y: Ints, codes: Ints) -> bool:
+    """Whether the label removes nearly all of the errors in guessing the codes."""
+    counts = np.zeros((y.max() + 1, codes.max() + 1), int)
+    np.add.at(counts, (y, codes), 1)
+    errors, blind_errors = len(y) - counts.max(axis=1).sum(), len(y) - counts.sum(axis=0).max()
+    return bool(blind_errors >= FEWEST_ERRORS and errors <= (1 - NEARLY_ALL) * blind_errors)
 
 
 def classes_apart(values: "pd.Series[float]", labels: Any, gap: float = 0) -> list[Any]:

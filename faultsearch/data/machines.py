@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 import pandas as pd
 
 from faultsearch.data.catalog import ORDERS, Entry
-from faultsearch.data.dataset import KEPT, Finding
+from faultsearch.data.dataset import KEPT, Finding, Windowing
 from faultsearch.errors import InputError, listing
 from faultsearch.features import needs_of
 from faultsearch.features.machine import Machine
@@ -13,6 +13,7 @@ from faultsearch.specs.recipe import Reading
 
 WHAT = {"rpm": "the shaft's speed", "bearing": "the bearing's geometry"}
 OPTIONS = {"rpm": "--rpm", "bearing": "--bearing BPFI,BPFO,BSF,FTF"}
+FEWEST_USABLE_TURNS, MOST_HERTZ = 8, 200
 COLUMNS = {"rpm": ("rpm",), "bearing": ORDERS}
 
 
@@ -51,6 +52,16 @@ def what_is_missed(lacking: dict[str, str]) -> list[Finding]:
         "bearings and machines far better than the others, and 'explain' can then draw them."
     )
     return [Finding(check="no physics", found=f"Not every recording has {gaps}.", action=action)]
+
+
+def too_few_turns(rpm: float, windows: Windowing) -> str:
+    """Empty if a window holds enough of them."""
+    if (turns := rpm / 60 * windows.samples / windows.rate) >= FEWEST_USABLE_TURNS:
+        return ""
+    found = f"At {rpm:g} rpm a window holds only {turns:.2g} turns of the shaft."
+    if rpm < MOST_HERTZ:
+        found += f" Is that speed in hertz? {rpm:g} Hz is {60 * rpm:g} rpm."
+    return found
 
 
 def kept_columns(machine: Machine) -> dict[str, float | None]:

@@ -112,14 +112,16 @@ class DataOptions(Spec):
                 **self.model_dump(include={"unit", "order", "drop", "decimal"}),
             )
             return Recipe(name=name, table=table)
-        self._refuse(f"{data} lists recordings", "order", "feature", "decimal")
+        self._refuse(f"{data} lists recordings", "order", "decimal")
         if data.is_dir():
             self._refuse(f"The subfolders of {data} are its classes and units", "label", "unit")
+            self._refuse(f"{data} has no columns", "feature")
         recordings = Recordings(
             **self.reading().model_dump(),
             catalog=None if data.is_dir() else data,
             test=test,
             unit=self.unit,
+            ignore=[] if data.is_dir() else [*self.drop, *self.feature],
             seconds=self.window,
         )
         if data.is_dir():
@@ -147,6 +149,7 @@ def as_file(data: Data) -> Iterator[Path]:
         with tempfile.TemporaryDirectory() as scratch:
             if isinstance(data.index, pd.DatetimeIndex) or any(data.index.names):
                 data = data.reset_index(drop=bool(set(data.index.names) & set(data.columns)))
+            data = data.infer_objects()
             mixed = dict.fromkeys(data.columns[data.dtypes == np.dtype(object)], "str")
             try:
                 table = data.astype(mixed).rename(columns=str)

@@ -21,6 +21,7 @@ from faultsearch.data.dataset import (
     place_in,
     write_shard,
 )
+from faultsearch.data.labels import FAULTY
 from faultsearch.errors import InputError, listing
 from faultsearch.manifests import MANIFEST
 from faultsearch.specs.job import Job
@@ -30,9 +31,9 @@ from faultsearch.storage import Folder, open_folder
 log = logging.getLogger(__name__)
 
 # Raise this whenever the same recipe and sources would give other rows.
-PREPARATION_VERSION = 3
+PREPARATION_VERSION = 4
+OLDEST_RELEASED_PREPARATION = 3
 SHARD_BYTES = 32 << 20
-FAULTY = "faulty"
 
 
 class Receipt(BaseModel):
@@ -44,15 +45,24 @@ class Receipt(BaseModel):
     text_features: list[str] = []
 
 
-def dataset_of(job: Job, source: Path | None, store: Folder) -> Dataset:
+def dataset_of(job: Job, source: Path | None, store: Folder, resumed: str | None = None) -> Dataset:
     if recipe := job.load_recipe():
-        return prepare(recipe, source, store)
+        return prepare(recipe, source, store, resumed)
     return Dataset(open_folder(job.dataset))
 
 
-def prepare(recipe: Recipe, source: Path | None, store: Folder, rebuild: bool = False) -> Dataset:
+def prepare(
+    recipe: Recipe,
+    source: Path | None,
+    store: Folder,
+    resumed: str | None = None,
+    rebuild: bool = False,
+) -> Dataset:
+    """`resumed` is the fingerprint of a run's dataset, which an earlier release may have made."""
     sources = gather(recipe, source)
-    fingerprint = _fingerprint(recipe, sources)
+    *earlier, fingerprint = _fingerprints(recipe, sources)
+    if resumed in earlier and (own := place_in(store, recipe.name, resumed)).read(MANIFEST):
+        return Dataset(own)
     folder = place_in(store, recipe.name, fingerprint)
     if rebuild or folder.read(MANIFEST) is None:
         log.info("Preparing %s", recipe.name)
@@ -66,11 +76,13 @@ def _without_places(recipe: Recipe) -> dict[str, Any]:
     return recipe.model_dump(mode="json", exclude=places, exclude_defaults=True)
 
 
-def _fingerprint(recipe: Recipe, sources: Sources) -> str:
-    """Covers what the dataset holds, and not where its sources happen to lie."""
-    entries = [vars(entry) for entry in sources.entries]
-    content = [PREPARATION_VERSION, _without_places(recipe), sources.digests(), entries]
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+def _fingerprints(recipe: Recipe, sources: Sources) -> list[str]:
+    """One for each version. It covers what the dataset holds, and not where its sources lie."""
+    content = [_without_places(recipe), sources.digests(), [vars(e) for e in sources.entries]]
+    return [
+        hashlib.sha256(json.dumps([version, *content], sort_keys=True).encode()).hexdigest()[:16]
+        for version in range(OLDEST_RELEASED_PREPARATION, PREPARATION_VERSION + 1)
+    ]
 
 
 def _write(
@@ -106,6 +118,9 @@ def _write(
         recipe=_without_places(recipe),
         reading=batches.reading,
         findings=batches.findings,
+        set_aside=batches.set_aside,
+        order=batches.order,
+        label_type=batches.label_type,
         shards={part: [s for r in receipts for s in r.shards[part]] for part in Receipt().shards},
     )
 

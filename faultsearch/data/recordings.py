@@ -23,13 +23,14 @@ LARGEST_SAMPLE = 1e18
 
 @dataclass(frozen=True)
 class Recording:
-    """`signal` is (channels, samples)."""
+    """`signal` is (channels, samples). With `has_gaps`, zeros stand for missing samples."""
 
     entry: Entry
     signal: Signal
     rate: float
     rpm: float | None = None
     bearing: Bearing | None = None
+    has_gaps: bool = False
 
     @property
     def seconds(self) -> float:
@@ -78,15 +79,21 @@ def read_recording(
 
     with np.errstate(over="ignore"):
         signal = np.array([each.samples for each in channels], np.float32)
-    low, high = signal.min(axis=1, initial=np.inf), signal.max(axis=1, initial=-np.inf)
-    if not (np.abs([low, high]) < LARGEST_SAMPLE).all() and signal.size:
+    extremes = [signal.min(initial=0), signal.max(initial=0)]
+    if has_gaps := not (np.abs(extremes) < LARGEST_SAMPLE).all():
+        signal[~(np.abs(signal) < LARGEST_SAMPLE)] = 0
+    rpm = entry.rpm or given.rpm or contents.rpm
+    return Recording(entry, signal, rate, rpm, entry.bearing or given.bearing, has_gaps)
+
+
+def require_sound(recording: Recording, path: Path) -> None:
+    """Nothing can be learned from a broken sensor."""
+    if recording.has_gaps:
         raise InputError(
             f"{path} has samples that are missing or not finite. Mend it or leave it out."
         )
-    if (low == high).any():
+    if recording.signal.size and not np.ptp(recording.signal, axis=1).all():
         raise InputError(f"{path} has a flat signal. Choose another channel or leave it out.")
-    rpm = entry.rpm or given.rpm or contents.rpm
-    return Recording(entry, signal, rate, rpm, entry.bearing or given.bearing)
 
 
 @cache

@@ -1,17 +1,20 @@
 """What each column of a table is for: as the user says, or else as the column itself shows."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from faultsearch.data import names
-from faultsearch.data.dataset import Finding
+from faultsearch.data.dataset import NOT_TRAINED_ON, Finding
 from faultsearch.data.readers import RECORDING_READERS
 from faultsearch.data.readers.sheet import Sheet
 from faultsearch.data.times import CLOCK, DATE, mostly
+from faultsearch.data.units import UnitTest
 from faultsearch.errors import InputError
 from faultsearch.specs.recipe import Table
 
@@ -20,11 +23,6 @@ WITH_A_UNIT = r"[+-]?\d[\d.,]* ?[a-z%°µ/²]+(\^?\d)?$"
 A_FILE = rf".*({'|'.join(map(re.escape, RECORDING_READERS))})$"
 FEW_VALUES, FEW_COLUMNS = 20, 4
 Role = Literal["unit", "recording", "order"]
-ACTIONS = {
-    "unit": "The rows of each stay on one side of the split.",
-    "recording": "The rows of each stay on one side of the split.",
-    "order": "It orders the rows, and the last are held out.",
-}
 
 
 @dataclass
@@ -75,15 +73,36 @@ def assign_roles(sheet: Sheet, spec: Table) -> Roles:
         rivals = [name for name, aside in asides.items() if aside.role == role]
         if rivals and role not in roles.given and not (role == "order" and spec.in_time_order):
             roles.given[role] = _likeliest(sheet, rivals, role)
-    for name, (check, found, could_be) in asides.items():
-        action = "Not trained on."
-        if could_be and roles.given.get(could_be) == name:
-            action += f" {ACTIONS[could_be]}"
-        elif check == "id column" and 2 * sheet.text(name).nunique() <= len(sheet):
-            action += " If it names the machine or bearing, give it as --unit."
-        roles.findings.append(Finding(check=check, found=f"'{name}' {found}.", action=action))
+    for name, (check, found, _) in asides.items():
+        roles.findings.append(
+            Finding(check=check, found=f"'{name}' {found}.", action=NOT_TRAINED_ON)
+        )
+        # The split may turn out to need one whose values repeat, or one that counts.
+        if 2 * sheet.text(name).nunique() <= len(sheet) or sheet.number_share(name) == 1:
+            roles.kept.append(name)
+    if "unit" not in roles.given:
+        roles.findings += _dropped_units(sheet, dropped, label)
     _refuse_too_little(sheet, roles, list(asides))
     return roles
+
+
+def _dropped_units(sheet: Sheet, dropped: list[str], label: str) -> Iterator[Finding]:
+    """A dropped column is not stored, so the split cannot go by it."""
+    y = pd.factorize(sheet.text(label))[0]
+    test = UnitTest(pd.DataFrame(index=range(len(y))), y, is_table=True)
+    for name in dropped:
+        column: pd.Series[Any] = sheet.text(name)
+        if column.str.fullmatch(r"\d*").all():
+            column = pd.to_numeric(column, errors="coerce")
+        elif sheet.number_share(name) == 1:
+            continue
+        if test.names_units(name, column):
+            yield Finding(
+                check="dropped unit",
+                found=f"'{name}' is dropped, but its values repeat and nearly fix the label.",
+                action="The split ignores it. If it names machines, the score is too high: "
+                "give it as --unit instead, which also keeps it out of training.",
+            )
 
 
 def _refuse_too_little(sheet: Sheet, roles: Roles, asides: list[str]) -> None:
@@ -136,7 +155,7 @@ def _set_aside(sheet: Sheet, name: str, is_numeric: bool) -> _Aside | None:
     if is_numeric and re.fullmatch(names.PARTS, words):
         names_things = names_things and distinct > 2 and np.mean(np.diff(numbers) != 0) < 0.25
     if names_things and 1 < distinct <= len(sheet) / 2:
-        if names.UNIT.fullmatch(words):
+        if names.UNIT.fullmatch(words) and not names.are_measures(text):
             return _Aside("id column", f"names {distinct} units", "unit")
         if names.RECORDING.fullmatch(words):
             return _Aside("id column", f"names {distinct} recordings", "recording")
@@ -146,7 +165,8 @@ def _set_aside(sheet: Sheet, name: str, is_numeric: bool) -> _Aside | None:
         return _Aside("id column", "is named like an id")
     if not is_numeric and distinct > max(10, len(sheet) / 2):
         return _Aside("id column", "has other text in most rows")
-    return _Aside("id column", "counts the rows") if _counts_rows(numbers) else None
+    counts = _counts_rows(numbers) and not names.SETTING.search(words)
+    return _Aside("id column", "counts the rows") if counts else None
 
 
 def _keeps_rising(numbers: NDArray[np.float64]) -> bool:

@@ -1,15 +1,18 @@
 """Which rows a run trains, validates and tests on, and how that is stored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from faultsearch.data.dataset import Dataset
 from faultsearch.data.dealing import Ints
-from faultsearch.storage import parquet_bytes, parquet_table
+from faultsearch.storage import Folder, parquet_bytes, parquet_table
 
-SPLIT = "split.parquet"
+SPLIT, GROUPS = "split.parquet", "groups.parquet"
+GROUP_COLUMNS = {"unit": "str", "recording": "str", "position": "Int64", "episode": "Int64"}
 
 
 @dataclass(frozen=True)
@@ -20,16 +23,39 @@ class Fold:
 
 @dataclass(frozen=True)
 class Split:
-    """Row numbers. A row in no part overlaps or repeats a held-out one."""
+    """Row numbers. A row in no part overlaps or repeats a held-out one.
+
+    `groups` has what the split took each row's unit, recording, position and episode to be.
+    """
 
     rows: int
     test: Ints
     folds: list[Fold]
+    groups: pd.DataFrame | None = None
 
     @property
     def seen(self) -> Ints:
         """The rows that any fold trains or validates on."""
         return np.unique(np.concatenate([np.r_[f.train, f.validation] for f in self.folds]))
+
+    def index(self, dataset: Dataset) -> pd.DataFrame:
+        """The dataset's, with these groups. A run of format version 1 took the dataset's own."""
+        index = dataset.index()
+        groups = groups_in(index) if self.groups is None else self.groups
+        return index.drop(columns=list(groups), errors="ignore").join(groups)
+
+    def write(self, run: Folder) -> None:
+        if self.groups is not None:
+            run.write(GROUPS, parquet_bytes(pa.Table.from_pandas(self.groups)))
+        run.write(SPLIT, self.to_parquet())
+
+    @classmethod
+    def read(cls, run: Folder) -> "Split | None":
+        if (content := run.read(SPLIT)) is None:
+            return None
+        groups = run.read(GROUPS)
+        stored = groups_in(parquet_table(groups).to_pandas()) if groups else None
+        return replace(cls.from_parquet(content), groups=stored)
 
     def to_parquet(self) -> bytes:
         columns: dict[str, NDArray[np.generic]] = {"row": np.arange(self.rows)}
@@ -49,3 +75,16 @@ class Split:
             Fold(np.flatnonzero(r == "train"), np.flatnonzero(r == "validation")) for r in roles
         ]
         return cls(len(table), np.flatnonzero(roles[0] == "test"), folds)
+
+
+def groups_in(index: pd.DataFrame) -> pd.DataFrame:
+    return index.reindex(columns=list(GROUP_COLUMNS)).astype(GROUP_COLUMNS)
+
+
+def independent_groups(index: pd.DataFrame, among: Ints) -> Ints:
+    """Rows by the largest groups of which half the classes have several, or else each apart."""
+    several = index.iloc[among].groupby("label")[["episode", "unit", "recording"]].nunique() > 1
+    for name in several.columns[several.mean() >= 0.5]:
+        codes = pd.factorize(index[name])[0]
+        return np.where(codes < 0, codes.max() + 1 + pd.factorize(index["label"])[0], codes)
+    return np.arange(len(index))

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from faultsearch.data.cleaning import cleaned
 from faultsearch.data.dataset import KEPT, Dataset
 from faultsearch.data.dealing import Ints, deal
-from faultsearch.data.splits import Fold, Split
+from faultsearch.data.grouping import Grouping, find_grouping
+from faultsearch.data.splits import Fold, Split, groups_in
 from faultsearch.errors import InputError, listing, suggest
 from faultsearch.specs.job import SplitSpec
 
@@ -25,11 +26,19 @@ class Level(StrEnum):
     UNIT = "unit"
     RECORDING = "recording"
     BLOCK = "block"
+    EPISODE = "episode"
     ROW = "row"
+
+
+# Where there are episodes, they hold whole units and recordings.
+COARSEST_FIRST = (Level.EPISODE, Level.UNIT, Level.RECORDING, Level.BLOCK, Level.ROW)
+IN_ORDER = (Level.EPISODE, Level.BLOCK)
 
 
 class Splitter:
     """Splits the rows of `index`, which has the columns label, unit, recording and position.
+
+    It may have `episode` too. Episodes are held out whole, and the latest first.
 
     `twins` is equal for rows with equal features. `window` is how many samples a row spans.
     """
@@ -40,28 +49,34 @@ class Splitter:
         twins: Ints,
         window: int = 1,
         features: pd.DataFrame | None = None,
+        grouping: Grouping | None = None,
     ) -> None:
         self.index, self.features = index, features
+        self.grouping = grouping or Grouping(index)
         self.window = window
         self.labels, self.classes = pd.factorize(index["label"], sort=True)
         self.positions = index["position"].fillna(-1).to_numpy(np.int64)
-        # For each level, every row's group. It is -1 throughout where the data does not say.
+        # For each level, every row's group. It is -1 where the data does not say.
         self.groups = {
             Level.UNIT: pd.factorize(index["unit"])[0],
             Level.RECORDING: pd.factorize(index["recording"])[0],
             Level.BLOCK: self.positions,
+            Level.EPISODE: groups_in(index)["episode"].fillna(-1).to_numpy(np.int64),
             Level.ROW: twins,
         }
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Splitter":
-        features, index = dataset.features(), dataset.index()
-        numbers = features.select_dtypes("number").columns
-        features[numbers] += 0.0  # -0.0 and 0.0 are twins
-        twins = pd.factorize(pd.util.hash_pandas_object(features, index=False))[0]
+        features = dataset.features()
+        twins = _twins_of(features)
+        grouping = find_grouping(dataset, twins)
         if windows := dataset.manifest.windows:
-            return cls(_with_copies_joined(index, twins), twins, windows.samples, features)
-        return cls(index, twins, 1, features)
+            index = _with_copies_joined(grouping.index, twins)
+            return cls(index, twins, windows.samples, features, grouping)
+        if grouping.not_features:
+            features = features.drop(columns=grouping.not_features)
+            twins = _twins_of(features) if len(features.columns) else twins
+        return cls(grouping.index, twins, 1, features, grouping)
 
     def split(self, spec: SplitSpec, at_random: bool = False, thorough: bool = False) -> Split:
         """`at_random` deals rows whatever they share and cleans test rows too, as papers do.
@@ -113,18 +128,20 @@ class Splitter:
         folds = whole
         if not len(test) or not folds:
             raise InputError("There are too few rows to set any aside for validation and testing.")
-        return Split(len(self.labels), test, folds)
+        return Split(len(self.labels), test, folds, groups_in(self.index))
 
     def test_levels(self, split: Split) -> dict[str, Level]:
         """For each tested class, the strictest level that the split has in fact achieved."""
         seen = split.seen
 
         def holds(level: Level, label: int, tested: Ints) -> bool:
-            groups = self.groups[level]
-            if groups[0] < 0:
+            groups, own = self.groups[level], seen[self.labels[seen] == label]
+            # A row whose group is not known may be of any.
+            if min(groups[tested].min(), groups[own if level in IN_ORDER else seen].min()) < 0:
                 return False
             if level == Level.BLOCK:
-                return bool(groups[tested].min() > groups[seen[self.labels[seen] == label]].max())
+                is_one_clock = self.window > 1 or not self.grouping.takes
+                return is_one_clock and bool(groups[tested].min() > groups[own].max())
             return level == Level.ROW or not np.isin(groups[tested], groups[seen]).any()
 
         levels = {}
@@ -135,13 +152,15 @@ class Splitter:
 
     def describe(self, levels: dict[str, Level], unit_name: str) -> str:
         """Says what a score was measured on, as in "on unseen bearings"."""
-        known = f" of known {unit_name}s" if self.groups[Level.UNIT][0] >= 0 else ""
-        in_recordings = self.groups[Level.RECORDING][0] >= 0
+        stated = self.groups[Level.UNIT] >= 0
+        known = f" of known {unit_name}s" if stated.all() else ""
+        in_recordings = (self.groups[Level.RECORDING] >= 0).all()
         phrases = {
             Level.UNIT: f"on unseen {unit_name}s",
             Level.RECORDING: f"on unseen recordings{known}",
             Level.BLOCK: "on later "
             + ("parts of known recordings" if in_recordings else f"rows{known}"),
+            Level.EPISODE: f"on unseen stretches of rows{known}",
             Level.ROW: f"on unseen rows{known}",
         }
         classes = defaultdict(list)
@@ -151,14 +170,16 @@ class Splitter:
         exceptions = "; ".join(
             f"{listing(classes[level], 5)}: {phrases[level]}" for level in others
         )
-        return phrases[usual] + (f" ({exceptions})" if others else "")
+        said = phrases[usual] + (f" ({exceptions})" if others else "")
+        if stated.any() and not stated.all():
+            return f"{said}, at an unknown level, since not every row states its {unit_name}"
+        return said
 
     def _cleaned(self, rows: Ints, spec: SplitSpec) -> Ints:
         if not spec.leave_out:
             return rows
         assert self.features is not None
-        groups = (self.labels.astype(np.intp) << 32) + self.groups[Level.UNIT]
-        return cleaned(self.features, groups, rows, spec.leave_out)
+        return cleaned(self.features, self.index, rows, spec.leave_out)
 
     def _are_end_to_end(self) -> NDArray[np.bool_]:
         """The windows that cover each recording without overlap."""
@@ -170,7 +191,7 @@ class Splitter:
         found = {}
         for label in np.unique(self.labels[rows]):
             own = rows[self.labels[rows] == label]
-            for level in Level:
+            for level in COARSEST_FIRST:
                 count = len(np.unique(self.groups[level][own]))
                 if count >= 2:
                     break
@@ -179,7 +200,7 @@ class Splitter:
 
     def _usual_folds(self, rows: Ints) -> int:
         levels = self._levels(rows).values()
-        few = any(level in (Level.UNIT, Level.RECORDING) and n < FEW_GROUPS for level, n in levels)
+        few = any(level not in (Level.BLOCK, Level.ROW) and n < FEW_GROUPS for level, n in levels)
         return FOLDS_FOR_FEW_GROUPS if few else 1
 
     def _deal(
@@ -189,34 +210,20 @@ class Splitter:
         if at_random:
             return deal(labels, rows, shares, (), rng)
         levels = {label: level for label, (level, _) in self._levels(rows).items()}
-        in_order = {label for label, level in levels.items() if level == Level.BLOCK}
-        groups = np.empty(len(rows), np.intp)
+        in_order = {label for label, level in levels.items() if level in IN_ORDER}
+        groups, times = np.empty(len(rows), np.intp), self.positions[rows]
         for label, level in levels.items():
             # Classes share units, recordings and twins. Each is cut into its own blocks.
             family = len(Level) + label if level == Level.BLOCK else list(Level).index(level)
             own = labels == label
             groups[own] = (family << 40) + self.groups[level][rows[own]]
+            if level == Level.EPISODE:
+                times[own] = self.groups[level][rows[own]]
         parts = deal(labels, groups, shares, in_order, rng)
         if self.window == 1 and in_order:
             timed = np.isin(labels, list(in_order))
-            parts[timed] = self._cut_at_one_time(rows[timed], parts[timed], shares, rng)
+            parts[timed] = _cut_at_one_time(labels[timed], times[timed], parts[timed], shares, rng)
         return parts
-
-    def _cut_at_one_time(
-        self, rows: Ints, by_class: Ints, shares: NDArray[np.float64], rng: np.random.Generator
-    ) -> Ints:
-        """A table's classes that run side by side are cut together. Others keep their own cut."""
-        labels = self.labels[rows]
-        together = deal(np.zeros_like(labels), self.positions[rows], shares, {0}, rng)
-        counts = pd.crosstab(labels, together, normalize="index").reindex(
-            columns=range(len(shares))
-        )
-        spanning = counts.index[(counts >= LEAST_PART_OF_A_SHARE * shares).all(axis=1)]
-        return (
-            np.where(np.isin(labels, spanning), together, by_class)
-            if len(spanning) > 1
-            else by_class
-        )
 
     def _without_twins(self, rows: Ints, held_out: Ints) -> Ints:
         """Unless copies are the rule, as in a table of a few discrete values."""
@@ -244,7 +251,9 @@ class Splitter:
     def _matching(self, wanted: dict[str, str]) -> Ints:
         filled = self.index.dropna(axis=1, how="all").columns
         offered = {
-            c.removeprefix(KEPT): c for c in filled if c not in ("label", "position", "is_test")
+            c.removeprefix(KEPT): c
+            for c in filled
+            if c in ("unit", "recording") or c.startswith(KEPT)
         }
         matches = np.ones(len(self.index), bool)
         for name, value in wanted.items():
@@ -266,6 +275,24 @@ class Splitter:
                 f"The split leaves nothing to train on for {listing(self.classes[absent])}. "
                 "Each class needs rows outside the test set: give more, or hold out less."
             )
+
+
+def _cut_at_one_time(
+    labels: Ints, times: Ints, by_class: Ints, shares: NDArray[np.float64], rng: np.random.Generator
+) -> Ints:
+    """A table's classes that run side by side are cut together. Others keep their own cut."""
+    together = deal(np.zeros_like(labels), times, shares, {0}, rng)
+    counts = pd.crosstab(labels, together, normalize="index").reindex(columns=range(len(shares)))
+    spanning = counts.index[(counts >= LEAST_PART_OF_A_SHARE * shares).all(axis=1)]
+    if len(spanning) < 2:
+        return by_class
+    return np.where(np.isin(labels, spanning), together, by_class)
+
+
+def _twins_of(features: pd.DataFrame) -> Ints:
+    numbers = features.select_dtypes("number") + 0.0  # -0.0 and 0.0 are twins
+    alike = numbers.join(features.drop(columns=numbers.columns))
+    return pd.factorize(pd.util.hash_pandas_object(alike, index=False))[0]
 
 
 def _with_copies_joined(index: pd.DataFrame, twins: Ints) -> pd.DataFrame:

@@ -2,26 +2,37 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from faultsearch.data.dataset import FEATURE, KEPT, Finding
+from faultsearch.data.dataset import FEATURE, KEPT, Finding, LabelType
+from faultsearch.data.labels import require_classes, stated_type
 from faultsearch.data.readers import read_table
 from faultsearch.data.readers.sheet import Sheet
 from faultsearch.data.roles import NOT_A_FEATURE, Roles, assign_roles
 from faultsearch.data.times import moments
-from faultsearch.errors import InputError
 from faultsearch.specs.recipe import Reading, Table
 
-MOST_CLASSES, FEWEST_OF_A_WHOLE_LABEL = 1000, 5
+FEWEST_OF_A_WHOLE_LABEL = 5
 NO_FLAG = "none"
 SUMMARY_ROW = r"(?i)(grand |sub)?(total|sum|summe|gesamt|average|mean)s?:?"
 
 
-def table_rows(paths: Sequence[Path], spec: Table) -> tuple[pa.Table, Reading, list[Finding]]:
+class TableFacts(NamedTuple):
+    """What the dataset's manifest says of a table."""
+
+    reading: Reading
+    findings: list[Finding]
+    set_aside: list[str]
+    order: str | None
+    label_type: LabelType | None
+
+
+def table_rows(paths: Sequence[Path], spec: Table) -> tuple[pa.Table, TableFacts]:
     """A second file is the test set. It has no say in what the columns are."""
     sheets = [read_table(path, spec.flags or [spec.label], spec.decimal) for path in paths]
     if spec.flags:
@@ -30,15 +41,26 @@ def table_rows(paths: Sequence[Path], spec: Table) -> tuple[pa.Table, Reading, l
     roles = assign_roles(sheets[0], spec)
     parts = [_rows(sheet, roles, is_test=bool(place)) for place, sheet in enumerate(sheets)]
     rows = pa.concat_tables(parts, promote_options="default")
-    positions: object = [None] * len(rows)
+    positions = pd.Series(
+        np.arange(len(rows)) if spec.in_time_order else np.full(len(rows), np.nan)
+    )
     if order := roles.given.get("order"):
         # A test set needs no order, since it is not split.
-        times = [moments(s, order) if order in s else np.full(len(s), np.inf) for s in sheets]
-        positions = np.unique(np.concatenate(times), return_inverse=True)[1]
-    elif spec.in_time_order:
-        positions = np.arange(len(rows))
-    reading = Reading(label=spec.label, decimal="," if sheets[0].has_decimal_commas else None)
-    return rows.append_column("position", pa.array(positions, pa.int64())), reading, roles.findings
+        times = [moments(s, order) if order in s else np.full(len(s), np.nan) for s in sheets]
+        positions = pd.Series(np.concatenate(times)).rank(method="dense") - 1
+    facts = TableFacts(
+        Reading(label=spec.label, decimal="," if sheets[0].has_decimal_commas else None),
+        roles.findings,
+        _kept(roles),
+        order,
+        "text" if spec.flags else stated_type(paths[0], roles.label),
+    )
+    return rows.append_column("position", pa.array(positions.astype("Int64"))), facts
+
+
+def _kept(roles: Roles) -> list[str]:
+    groups = (roles.given.get("unit"), roles.given.get("recording"))
+    return list(dict.fromkeys(filter(None, [*roles.kept, *groups])))
 
 
 def _first_set(sheet: Sheet, flags: list[str]) -> NDArray[np.str_]:
@@ -59,20 +81,20 @@ def _rows(sheet: Sheet, roles: Roles, is_test: bool) -> pa.Table:
         "unit": roles.given.get("unit"),
         "recording": roles.given.get("recording"),
     }
-    if (classes := sheet.text(roles.label).nunique()) > min(MOST_CLASSES, max(20, len(sheet) / 2)):
-        raise InputError(
-            f"{sheet.path}: '{roles.label}' has {classes} values in {len(sheet)} rows, which are "
-            f"too many for classes (at most {MOST_CLASSES}). Is it the right --label?"
-        )
-    kept = [
-        name for name in [*roles.kept, named["unit"], named["recording"]] if name and name in sheet
-    ]
+    require_classes(sheet.text(roles.label), sheet.path, roles.label, of_rows=True)
+    # What a test set lacks is null. The audit refuses it if the model turns out to need it.
+    numbers, texts, kept = (
+        [name for name in each if name in sheet]
+        for each in (roles.numbers, roles.texts, _kept(roles))
+    )
+    stated = {role: name for role, name in named.items() if name and name in sheet}
+    stated["label"] = roles.label
     return pa.table(
-        {role: text(sheet.names(name) if name else None) for role, name in named.items()}
+        {role: text(sheet.names(stated[role]) if role in stated else None) for role in named}
         | {KEPT + name.casefold(): text(sheet.text(name)) for name in kept}
         | {"is_test": np.full(len(sheet), is_test)}
-        | {FEATURE + name: sheet.numbers(name, NOT_A_FEATURE) for name in roles.numbers}
-        | {FEATURE + name: text(sheet.text(name)) for name in roles.texts}
+        | {FEATURE + name: sheet.numbers(name, NOT_A_FEATURE) for name in numbers}
+        | {FEATURE + name: text(sheet.text(name)) for name in texts}
     )
 
 

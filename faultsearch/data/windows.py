@@ -6,12 +6,14 @@ from statistics import median
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import soxr
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
-from faultsearch.data.dataset import FEATURE, KEPT, Windowing
+from faultsearch.data.checks import clipped_shares, window_checks
+from faultsearch.data.dataset import CHECK, FEATURE, KEPT, Windowing
 from faultsearch.data.dealing import Ints
 from faultsearch.data.machines import kept_columns, require
 from faultsearch.data.recordings import Recording, Signal
@@ -71,11 +73,19 @@ def resample(signal: Signal, rate: float, new_rate: float) -> Signal:
     return soxr.resample((signal - mean).T, rate, new_rate).T + mean
 
 
-def cut(recording: Recording, spec: Windowing) -> tuple[Signal, Ints]:
-    """Windows as (windows, channels, samples), and the first sample of each.
+class Cut(NamedTuple):
+    """Windows as (windows, channels, samples), the first sample of each, and their checks.
 
-    For a model of one channel, each channel of a recording gives windows of its own.
+    If the windows leave a rest, `checks` goes on with those of one that ends with the recording.
     """
+
+    windows: Signal
+    starts: Ints
+    checks: pd.DataFrame
+
+
+def cut(recording: Recording, spec: Windowing) -> Cut:
+    """For a model of one channel, each channel of a recording gives windows of its own."""
     name, channels = recording.entry.file, len(recording.signal)
     if spec.channels not in (1, channels):
         raise InputError(
@@ -93,9 +103,16 @@ def cut(recording: Recording, spec: Windowing) -> tuple[Signal, Ints]:
             f"{name} lasts {recording.seconds:.3g} s, less than one window of "
             f"{spec.samples / spec.rate:.3g} s. Leave it out, or train with a shorter --window."
         )
-    windows = sliding_window_view(signal, spec.samples, axis=-1)[:, :: spec.hop].swapaxes(0, 1)
-    starts = np.repeat(np.arange(len(windows)) * spec.hop, channels // spec.channels)
-    return windows.reshape(-1, spec.channels, spec.samples), starts
+    last = signal.shape[1] - spec.samples
+    firsts, ratio = np.unique(np.r_[0 : last + 1 : spec.hop, last]), recording.rate / spec.rate
+    windows = sliding_window_view(signal, spec.samples, axis=-1).swapaxes(0, 1)[firsts]
+    windows = windows.reshape(-1, spec.channels, spec.samples)
+    clipped = clipped_shares(
+        recording.signal, (firsts * ratio).astype(np.intp), spec.samples * ratio
+    )
+    checks = window_checks(windows, clipped.reshape(-1, spec.channels))
+    starts = np.repeat(firsts[firsts % spec.hop == 0], channels // spec.channels)
+    return Cut(windows[: len(starts)], starts, checks)
 
 
 def as_recorded(recording: Recording, spec: Windowing, starts: Ints) -> AsRecorded | None:
@@ -114,7 +131,8 @@ def describe(
 ) -> dict[str, Signal]:
     def of(rows: slice) -> dict[str, Signal]:
         own = recorded and recorded._replace(windows=recorded.windows[rows])
-        return window_features(windows[rows], spec.rate, spec.features, machine, own)
+        version = spec.features_version
+        return window_features(windows[rows], spec.rate, spec.features, machine, own, version)
 
     step = max(1, SAMPLES_DESCRIBED_AT_ONCE // windows[0].size)
     parts = [of(slice(at, at + step)) for at in range(0, len(windows), step)]
@@ -122,7 +140,7 @@ def describe(
 
 
 def recording_rows(recording: Recording, spec: Windowing) -> pa.Table:
-    windows, starts = cut(recording, spec)
+    windows, starts, checks = cut(recording, spec)
     entry, machine = recording.entry, recording.machine
     require(machine, spec.features, entry.file)
     numbers = {"rate": recording.rate, **kept_columns(machine)}
@@ -134,5 +152,6 @@ def recording_rows(recording: Recording, spec: Windowing) -> pa.Table:
         {name: pa.repeat(pa.scalar(each, pa.string()), len(starts)) for name, each in about.items()}
         | {"position": starts, "is_test": np.full(len(starts), entry.is_test)}
         | {FEATURE + name: values for name, values in describe(windows, spec, machine).items()}
+        | {CHECK + name: checks[name].to_numpy()[: len(starts)] for name in checks.columns}
         | {"signal": pa.FixedSizeListArray.from_arrays(windows.ravel(), type=signal)}
     )

@@ -15,7 +15,8 @@ from typing import Any
 from faultsearch.data.audit import audit
 from faultsearch.data.class_tables import SELF_CONVOLVED
 from faultsearch.data.dataset import Dataset
-from faultsearch.data.splits import SPLIT, Split
+from faultsearch.data.labels import healthy_class
+from faultsearch.data.splits import Split
 from faultsearch.data.splitter import Splitter
 from faultsearch.errors import InputError
 from faultsearch.manifests import MANIFEST, read_manifest
@@ -51,6 +52,9 @@ def claim_run(folder: Folder, job: Job, dataset: Dataset) -> tuple[Job, RunManif
     if manifest and job.population is None:
         # The default follows the budget, and must not move when that is extended.
         job = job.model_copy(update={"population": manifest.job["population"]})
+    if job.healthy is None:
+        healthy = manifest.job["healthy"] if manifest else healthy_class(dataset.manifest)
+        job = job.model_copy(update={"healthy": healthy})
     population, budget = job.sizes()
     trials = None if budget.trials == math.inf else budget.trials
     settled = {"population": population, "trials": trials, "dataset": dataset.folder.url}
@@ -60,15 +64,15 @@ def claim_run(folder: Folder, job: Job, dataset: Dataset) -> tuple[Job, RunManif
         require_room(folder, dataset.folder.url.removeprefix(f"{folder}/").partition("/")[0])
         manifest, split = _describe(job, dataset)
         if folder.create(MANIFEST, manifest.to_bytes()):
-            folder.write(SPLIT, split.to_parquet())
+            split.write(folder)
             return job, manifest, split
         return claim_run(folder, job, dataset)
 
     _refuse_changes(folder, manifest, job, dataset)
-    if (stored := folder.read(SPLIT)) is None:
-        stored = _describe(job, dataset)[1].to_parquet()
-        folder.write(SPLIT, stored)
-    return job, manifest, Split.from_parquet(stored)
+    if (stored := Split.read(folder)) is None:
+        stored = _describe(job, dataset)[1]
+        stored.write(folder)
+    return job, manifest, stored
 
 
 def require_room(folder: Folder, ours: str) -> None:
@@ -104,6 +108,7 @@ def _describe(job: Job, dataset: Dataset) -> tuple[RunManifest, Split]:
     if job.protocol == "paper":
         level += ", under the paper's protocol, which lets related rows into training"
     columns, findings = audit(dataset, splitter, split, at_random=job.protocol == "paper")
+    units = splitter.index["unit"].iloc[split.test]
     manifest = RunManifest(
         columns=columns,
         audit=findings,
@@ -111,7 +116,7 @@ def _describe(job: Job, dataset: Dataset) -> tuple[RunManifest, Split]:
         dataset=DatasetFacts(**dataset.manifest.model_dump(include=set(DatasetFacts.model_fields))),
         split=SplitFacts(
             test_rows=len(split.test),
-            test_units=splitter.index["unit"].iloc[split.test].nunique(),
+            test_units=units.nunique() if units.notna().all() else 0,
             folds=len(split.folds),
             levels=dict(levels),
             level=level,

@@ -8,11 +8,14 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from faultsearch.data.dataset import Dataset
+from faultsearch.data.labels import WITHOUT_HEALTHY
 from faultsearch.driver.claim import claim_run, library_versions, refuse_smaller_budget
 from faultsearch.driver.progress import Progress
 from faultsearch.driver.recorder import Recorder, write_tables
 from faultsearch.driver.reporting import leave_report
 from faultsearch.errors import FaultsearchError, InputError, listing
+from faultsearch.formats import printable
+from faultsearch.manifests import read_manifest
 from faultsearch.models import load_model
 from faultsearch.results.manifest import RunManifest
 from faultsearch.search.clock import Clock
@@ -30,13 +33,17 @@ log = logging.getLogger(__name__)
 WORKER_MODULES = ("faultsearch.tune.trainable", "faultsearch.training.worker")
 
 
-def execute(job: Job, get_dataset: Callable[[], Dataset], folder: Folder, quiet: bool) -> None:
+def execute(
+    job: Job, get_dataset: Callable[[str | None], Dataset], folder: Folder, quiet: bool
+) -> None:
+    """`get_dataset` is given the fingerprint of the run's dataset, if there is a run already."""
     started = time.time()
     with nursery(WORKER_MODULES, job.training.threads) as nursery_socket:
         for model in job.models:
             load_model(model.class_name)  # a mistyped name should not wait for a download
         _refuse_a_passing_folder(folder)
-        dataset = get_dataset()
+        earlier = read_manifest(folder, RunManifest)
+        dataset = get_dataset(earlier.dataset.fingerprint if earlier else None)
         set_up_models(job, dataset.manifest)  # nor should a job that cannot run claim a folder
         job, manifest, split = claim_run(folder, job, dataset)
 
@@ -54,7 +61,8 @@ def execute(job: Job, get_dataset: Callable[[], Dataset], folder: Folder, quiet:
             leave_report(job, folder, manifest, journal, plan.clock)
             return
         journal.append([_started(job, plan, started)])
-        folder.write("job.yaml", to_yaml(job))
+        place = job.dataset if folder.is_remote else job.dataset.removeprefix(f"{folder}/")
+        folder.write("job.yaml", to_yaml(job.model_copy(update={"dataset": place})))
         try:
             _drive(job, plan, folder, Recorder(folder, manifest, journal), quiet, nursery_socket)
         finally:
@@ -85,6 +93,10 @@ def _announce(folder: Folder, manifest: RunManifest, dataset: Dataset, history: 
         log.info("Audit, %s: %s %s", finding.check, finding.found, finding.action)
     if not manifest.audit:
         log.info("Audit: no leak found.")
+    if healthy := manifest.job["healthy"]:
+        log.info("The healthy class is '%s'.", printable(healthy))
+    else:
+        log.info("No class is known to be the healthy one. %s", WITHOUT_HEALTHY)
     if untested := [name for name in facts.classes if name not in split.levels]:
         log.warning("No test rows for %s, so the scores leave these out.", listing(untested))
     done = sum(map(len, history.trials.values()))

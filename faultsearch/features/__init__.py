@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from faultsearch.errors import InputError
 from faultsearch.features.bearing import bearing_features, clearest_defect
 from faultsearch.features.general import general_features
 from faultsearch.features.impacts import clearest_rhythm, impact_features
@@ -43,6 +44,9 @@ FEATURE_SETS = {
     "bearing": _of_bearing(partial(by_turns, bearing_features)),
     "bearing_halves": _of_bearing(partial(by_turns, bearing_features, in_halves=True)),
 }
+# A stored model names the version that it learned from, and is always given that one. So a released
+# feature never changes: a change makes a new version, and the earlier ones keep their code.
+FEATURE_VERSIONS = {1: FEATURE_SETS}
 
 
 def window_features(
@@ -51,10 +55,13 @@ def window_features(
     sets: Sequence[str] = ("general",),
     machine: Machine = UNKNOWN,
     recorded: AsRecorded | None = None,
+    version: int = max(FEATURE_VERSIONS),
 ) -> Features:
     """A value per window for each feature of each channel of (windows, channels, samples)."""
+    if version not in FEATURE_VERSIONS:
+        raise InputError(f"The model takes features of version {version}. Upgrade faultsearch.")
     features: Features = {}
-    for describe, *_, clarity in map(FEATURE_SETS.__getitem__, sets):
+    for describe, *_, clarity in map(FEATURE_VERSIONS[version].__getitem__, sets):
         found = describe(windows, rate, machine)
         if recorded and clarity:
             own = describe(*recorded, machine)

@@ -4,7 +4,7 @@ import logging
 import sys
 from pathlib import Path
 
-from faultsearch.data.catalog import read_catalog
+from faultsearch.data.catalog import read_catalog, unit_column
 from faultsearch.data.prepare import dataset_of
 from faultsearch.errors import InputError
 from faultsearch.models import load_model
@@ -40,9 +40,9 @@ def _needs_no_local_data(recipe: Recipe, source: Path | None) -> bool:
 def _recipe_files(recipe: Recipe) -> dict[str, bytes]:
     files, recordings = {}, recipe.recordings
     if recordings and recordings.catalog:
-        read_catalog(
-            recordings.catalog, recordings.label, recordings.unit
-        )  # its faults are better found here
+        # Its faults are better found here.
+        unit = unit_column(recordings.catalog, recordings.unit, recordings.ignore)
+        read_catalog(recordings.catalog, recordings.label, unit)
         name = f"catalog{recordings.catalog.suffix}"
         files[name] = recordings.catalog.read_bytes()
         recordings = recordings.model_copy(update={"catalog": Path(name)})

@@ -16,6 +16,7 @@ from faultsearch.features.orders import OrderSpectrum, speeds_within
 from faultsearch.features.statistics import Values
 from faultsearch.formats import printable
 from faultsearch.serving.bundle import Bundle
+from faultsearch.serving.rejection import UNKNOWN, recording_reason
 from faultsearch.serving.samples import Samples, model_input, read_samples
 
 MOST_WINDOWS, CLASSES_NAMED, LONGEST_NAME = 32, 4, 70
@@ -41,9 +42,12 @@ def explain(bundle: Bundle, recording: Data, options: DataOptions) -> Figure:
     samples, *others = islice(read_samples(facts, recording, options, also=["bearing"]), 2)
     if others:
         raise InputError("That is several recordings. Give one, or a catalog of one.")
-    chances = bundle.probabilities(model_input(facts, samples)).mean(axis=0)
+    probabilities = bundle.probabilities(model_input(facts, samples))
+    chances = probabilities.mean(axis=0)
     likeliest = np.argsort(-chances, kind="stable")[:CLASSES_NAMED]
     answer = ", ".join(f"{printable(facts.classes[n])} {chances[n]:.0%}" for n in likeliest)
+    if reason := recording_reason(facts, samples, probabilities):
+        answer = f"{UNKNOWN}. {reason}"
     evidence = _evidence(samples, facts.windows.rate)
     with matplotlib.rc_context({"text.parse_math": False}):
         figure = Figure((12, 9), layout="constrained")

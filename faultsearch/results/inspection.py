@@ -40,8 +40,8 @@ class Inspection:
 
     @classmethod
     def of(cls, dataset: Dataset, spec: SplitSpec) -> "Inspection":
-        facts, index, splitter = dataset.manifest, dataset.index(), Splitter.of(dataset)
-        split = splitter.split(spec)
+        facts, splitter = dataset.manifest, Splitter.of(dataset)
+        index, split = splitter.index, splitter.split(spec)
         columns, findings = audit(dataset, splitter, split)
         rows, labels = (
             dataset.features()[columns.names].iloc[split.seen],

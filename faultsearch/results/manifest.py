@@ -5,8 +5,9 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from faultsearch.data.columns import Columns
-from faultsearch.data.dataset import Dataset, Finding, place_in
-from faultsearch.manifests import MANIFEST, Manifest
+from faultsearch.data.dataset import Dataset, Finding
+from faultsearch.manifests import Manifest
+from faultsearch.specs.study import moved_with
 from faultsearch.storage import Folder, open_folder
 
 
@@ -38,6 +39,4 @@ class RunManifest(Manifest):
     code: dict[str, str]
 
     def open_dataset(self, run: Folder) -> Dataset:
-        # A run that holds its own dataset may have been moved.
-        own = place_in(run, self.dataset.name, self.dataset.fingerprint)
-        return Dataset(own if own.read(MANIFEST) else open_folder(self.job["dataset"]))
+        return Dataset(open_folder(moved_with(run, self.job["dataset"])))

@@ -4,10 +4,11 @@ import logging
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from faultsearch.data.splits import SPLIT, Split
-from faultsearch.errors import InputError, suggest
+from faultsearch.errors import FaultsearchError, InputError, suggest
 from faultsearch.manifests import read_manifest
 from faultsearch.messages import messages
 from faultsearch.results.analysis import table_of
@@ -100,7 +101,25 @@ class Run:
             raise InputError(f"{self.folder} has {len(finals)} finished models, so no row {row}.")
         scored = finals[row][1]
         file = scored.bundle if tested else scored.deployed or scored.bundle
-        return Bundle.from_bytes(self.folder.read(file) or b"", f"{self.folder}/{file}")
+        bundle = Bundle.from_bytes(self.folder.read(file) or b"", f"{self.folder}/{file}")
+        return (
+            bundle if bundle.manifest.ranges else self._with_ranges(bundle, file != scored.bundle)
+        )
+
+    def _with_ranges(self, bundle: "Bundle", is_deployed: bool) -> "Bundle":
+        """A model of format version 1 has none of its own, so they are taken from its dataset."""
+        from faultsearch.data.labels import healthy_class
+        from faultsearch.serving.ranges import TrainingRanges
+
+        try:
+            dataset = self.manifest.open_dataset(self.folder)
+            rows = np.arange(dataset.manifest.rows) if is_deployed else self._split().seen
+            healthy = bundle.manifest.healthy or healthy_class(dataset.manifest)
+            ranges = TrainingRanges.of(dataset, bundle.manifest.columns, rows, healthy)
+        except FaultsearchError as error:
+            log.warning("Without its dataset, this model cannot check its input. %s", error)
+            return bundle
+        return bundle.with_ranges(ranges)
 
     def predict(
         self,
@@ -113,6 +132,7 @@ class Run:
     ) -> pd.DataFrame:
         """A label and each class's probability, for each row of a table or each recording.
 
+        Where the model cannot know, the label is "unknown", and `reason` says why.
         `model` names another than the chosen one. `options` are those of `fit` for reading data.
         """
         parts = self.predict_in_parts(data, per=per, model=model, tested=tested, **options)
@@ -207,7 +227,12 @@ class Run:
         from faultsearch.serving.samples import stored_samples
 
         dataset = self.manifest.open_dataset(self.folder)
-        return stored_samples(dataset, Split.from_parquet(self.folder.read(SPLIT) or b"").test)
+        return stored_samples(dataset, self._split().test)
+
+    def _split(self) -> Split:
+        if (split := Split.read(self.folder)) is None:
+            raise InputError(f"{self.folder}/{SPLIT} is missing.")
+        return split
 
     def _tables(self) -> Tables:
         return Tables(self.folder, self.manifest, self.history)

@@ -64,7 +64,7 @@ class Tables:
         return _frame(rows, **counts, train_loss="float64", validation_loss="float64")
 
     def comparison(self) -> pd.DataFrame:
-        """A row per search and baseline. The first, by validation loss, is the chosen model."""
+        """A row per search and baseline. The first is the chosen model."""
         rows = (
             (*final.search, len(self._of(final.search)), final.outcome.loss)
             + tuple(scored.metrics[name] for name in self._headlines)

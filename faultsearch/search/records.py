@@ -59,6 +59,10 @@ class Scored(BaseModel):
     is_over_limit: bool = False
     # The file with what a network's last linear layer takes, for a sample of the test rows.
     embedding: str | None = None
+    # The share of the test rows for which `predict` would say unknown. The scores are without that.
+    unknown: float | None = None
+    # Whether it has a candidate that the optimizer proposed, and not only built-in ones.
+    is_tuned: bool | None = None
 
 
 class Outcome(BaseModel):

@@ -56,6 +56,12 @@ class Setup:
         middle = Space(self.space).decode(np.full(len(self.space), 0.5))
         return plain(self.first[0] if self.first else middle | self.values)
 
+    def is_built_in(self, params: Params) -> bool:
+        """Whether this is one of the model's own candidates, or the only one that there is."""
+        is_fixed = all(len(each.every_value() or ((), ())) == 1 for each in self.space.values())
+        own = (self.untuned, *map(plain, self.first))
+        return is_fixed or any(plain(params).items() <= each.items() for each in own)
+
     def work(self, params: Params, split: Split, training: TrainingSpec) -> float:
         """Estimated core-seconds to evaluate a candidate, or infinity if the model does not say."""
         multiply_adds = self.model.multiply_adds(self.values | params, self.shape)
@@ -109,6 +115,7 @@ def _set_up(spec: ModelSpec, job: Job, dataset: DatasetManifest, columns: Column
         name: replace(each, values=plain(each.values)) if isinstance(each, Choice) else each
         for name, each in own.space.items()
     }
+    Space(space)  # refuses a condition of the model's own that can never hold
     known = {**model.untuned, **own.space}
     for name in (spec.space | spec.untuned).keys() - known.keys():
         raise InputError(f"'{spec.name}' has no parameter '{name}'. {suggest(name, known)}")
@@ -122,7 +129,16 @@ def _set_up(spec: ModelSpec, job: Job, dataset: DatasetManifest, columns: Column
             space[name] = replace(space[name], when=getattr(known[name], "when", {}))
         except InputError as error:
             raise InputError(f"The parameter '{name}' of '{spec.name}': {error}") from None
-    space = _reachable(space)
+    narrowed = _reachable(space)
+    for name in spec.space.keys() - narrowed.keys():
+        needed = " and ".join(
+            f"'{k}' is {' or '.join(map(str, v))}" for k, v in space[name].when.items()
+        )
+        raise InputError(
+            f"The parameter '{name}' of '{spec.name}' counts only where {needed}, "
+            "and the job's space rules that out."
+        )
+    space = narrowed
     allowed = [each in Space(space) for each in own.first]
     first, defaults = list(compress(own.first, allowed)), sum(allowed[: own.defaults])
     # Compressing the peaks of a waveform would add lines to its spectrum.

@@ -1,6 +1,6 @@
 """A model bundle: weights, preprocessing and class names in one safetensors file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -9,12 +9,13 @@ import safetensors.numpy
 from numpy.typing import ArrayLike
 
 from faultsearch.data.columns import Columns
-from faultsearch.data.dataset import Windowing
+from faultsearch.data.dataset import LabelType, Windowing
 from faultsearch.errors import InputError, listing
 from faultsearch.manifests import Manifest, parse_manifest
 from faultsearch.models import Model, Shape, load_model
 from faultsearch.models.model import Array, Input, Weights
 from faultsearch.serving.preprocessing import Scaler
+from faultsearch.serving.ranges import TrainingRanges
 from faultsearch.serving.runtime import Traced
 from faultsearch.specs.recipe import Reading
 
@@ -37,6 +38,8 @@ class BundleManifest(Manifest):
     columns: Columns
     windows: Windowing | None
     reading: Reading
+    label_type: LabelType | None = None
+    ranges: TrainingRanges | None = None
 
     @property
     def healthy_class(self) -> int | None:
@@ -72,6 +75,9 @@ class Bundle:
             scores = self.novelty.probabilities(self.members[0].scaler.apply(self._encoded(rows)))
             found.append(scores.max(axis=1) > 1)
         return found
+
+    def with_ranges(self, ranges: TrainingRanges) -> "Bundle":
+        return replace(self, manifest=self.manifest.model_copy(update={"ranges": ranges}))
 
     def _encoded(self, rows: ArrayLike) -> Array:
         facts = self.manifest

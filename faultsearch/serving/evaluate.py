@@ -5,22 +5,27 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
+from faultsearch.data.checks import window_checks
 from faultsearch.errors import InputError, listing
 from faultsearch.models.model import Array
 from faultsearch.serving.bundle import Bundle
 from faultsearch.serving.metrics import classification_metrics
+from faultsearch.serving.rejection import row_reasons
 from faultsearch.serving.samples import Rows, Samples, model_input
 
 MOST_DECIBELS = 200
 
 
 def evaluate(bundle: Bundle, data: Iterable[Samples], snr: Sequence[float] = ()) -> pd.DataFrame:
-    """A row without noise, and one for each signal-to-noise ratio in decibels."""
+    """A row without noise, and one for each signal-to-noise ratio in decibels.
+
+    As in `predict`, an answer may be unknown. It is then neither right, nor a miss, nor an alarm.
+    """
     if not all(abs(each) <= MOST_DECIBELS for each in snr):
         raise InputError(f"--snr is in decibels, from -{MOST_DECIBELS} to {MOST_DECIBELS}.")
     facts, levels = bundle.manifest, [np.inf, *snr]
     labels: list[Array] = []
-    found: list[list[Array]] = [[] for _ in levels]
+    found: list[list[tuple[Array, Array]]] = [[] for _ in levels]
     for part, samples in enumerate(data):
         assert samples.labels is not None
         if unknown := sorted(set(samples.labels) - set(facts.classes)):
@@ -32,9 +37,15 @@ def evaluate(bundle: Bundle, data: Iterable[Samples], snr: Sequence[float] = ())
         for level, parts in zip(levels, found, strict=True):
             # Each level has the same noise at another size, whichever others are asked for.
             noisy = _noisy(samples, level, np.random.default_rng(part))
-            parts.append(bundle.probabilities(model_input(facts, noisy)))
+            probabilities = bundle.probabilities(model_input(facts, noisy))
+            parts.append((probabilities, row_reasons(facts, noisy, probabilities) != ""))
     y = np.concatenate(labels)
-    rows = [classification_metrics(y, np.concatenate(each), facts.healthy_class) for each in found]
+    rows = []
+    for parts in found:
+        probabilities, is_unknown = map(np.concatenate, zip(*parts, strict=True))
+        forced = np.mean(probabilities.argmax(axis=1) == y)
+        scores = classification_metrics(y, probabilities, facts.healthy_class, is_unknown)
+        rows.append(scores | {"unknown": is_unknown.mean(), "forced_accuracy": forced})
     table = pd.DataFrame(rows, dtype=float).assign(rows=len(y))
     table.insert(0, "snr_db", [np.nan, *map(float, snr)])
     return table
@@ -44,7 +55,10 @@ def _noisy(samples: Samples, decibels: float, rng: np.random.Generator) -> Sampl
     values = with_noise(samples.values, decibels, rng)
     if own := samples.recorded:
         own = own._replace(windows=np.asarray(with_noise(own.windows, decibels, rng)))
-    return samples._replace(values=values, recorded=own)
+    if (checks := samples.checks) is not None and decibels != np.inf:
+        clipped = checks.filter(regex="^clipped_").to_numpy()[: len(values)]
+        checks = window_checks(np.asarray(values), clipped)
+    return samples._replace(values=values, recorded=own, checks=checks)
 
 
 def with_noise(values: Rows, decibels: float, rng: np.random.Generator) -> Rows:

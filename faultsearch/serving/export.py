@@ -82,8 +82,12 @@ def _in_int8(model: bytes) -> bytes:
         logging.disable(logging.WARNING)  # it gives advice on the root logger
         try:
             quant_pre_process(full, full, skip_symbolic_shape=True)  # folds products of weights
+            # A spectrum spans more decades than a byte does, and its logarithm shows the rounding.
+            exact = [n.name for n in onnx.load(full).graph.node if "/spectrogram/" in n.name]
             # Seven bits: on CPUs without VNNI, sums of eight-bit products saturate.
-            quantize_dynamic(full, small, per_channel=True, reduce_range=True)
+            quantize_dynamic(
+                full, small, per_channel=True, reduce_range=True, nodes_to_exclude=exact
+            )
         finally:
             logging.disable(logging.NOTSET)
         return small.read_bytes()

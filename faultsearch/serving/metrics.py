@@ -13,6 +13,12 @@ from faultsearch.models.model import Array
 Metrics = dict[str, float | None]
 ALARM_METRICS = ("missed_faults", "false_alarms")
 HEADLINE_METRICS = ("accuracy", "macro_f1", "auroc")
+LEAST_IMBALANCE = 2
+
+
+def is_imbalanced(sizes: Array) -> bool:
+    """For the classes' numbers of rows, or their weights."""
+    return bool(sizes.max() >= LEAST_IMBALANCE * sizes.min())
 
 
 def confusion_matrix(y: Array, probabilities: Array) -> Array:
@@ -50,8 +56,10 @@ class Counts(NamedTuple):
         return found
 
 
-def decision_metrics(confusion: Array) -> dict[str, float]:
-    found = Counts.of(confusion).averages()
+def decision_metrics(confusion: Array, support: Array | None = None) -> dict[str, float]:
+    """`support` has each class's rows, if the matrix lacks those that got no answer."""
+    counts = Counts.of(confusion)
+    found = (counts if support is None else counts._replace(support=support)).averages()
     found["balanced_accuracy"] = found["macro_recall"]
     names = ("accuracy", "macro_f1", "balanced_accuracy", "weighted_precision", "weighted_f1")
     return {name: float(found[name]) for name in names}
@@ -67,13 +75,17 @@ def auroc(y: Array, probabilities: Array) -> float | None:
     return float(np.mean((mean_ranks - (support + 1) / 2) / (len(y) - support)))
 
 
-def classification_metrics(y: Array, probabilities: Array, healthy: int | None = None) -> Metrics:
+def classification_metrics(
+    y: Array, probabilities: Array, healthy: int | None = None, is_unknown: Array | None = None
+) -> Metrics:
     """Missed faults are a share of the faulty rows, and false alarms of the healthy ones."""
+    answered = np.ones(len(y), bool) if is_unknown is None else ~is_unknown
+    confusion = confusion_matrix(y[answered], probabilities[answered])
     found: Metrics = {"auroc": auroc(y, probabilities)}
-    found |= decision_metrics(confusion_matrix(y, probabilities))
+    found |= decision_metrics(confusion, np.bincount(y, minlength=len(confusion)))
     if healthy is not None:
         alarm = probabilities.argmax(axis=1) != healthy
-        mistakes = (~alarm[y != healthy], alarm[y == healthy])
+        mistakes = ((~alarm & answered)[y != healthy], (alarm & answered)[y == healthy])
         for name, wrong in zip(ALARM_METRICS, mistakes, strict=True):
             found[name] = float(wrong.mean()) if len(wrong) else None
     return dict.fromkeys(HEADLINE_METRICS) | found

@@ -20,9 +20,8 @@ def whole_graph(bundle: Bundle, members: Sequence[bytes]) -> bytes:
         most = graph.op("ReduceMax", scores, axes=[1], keepdims=0)
         graph.output(graph.op("Greater", most, np.float32(1)), "unfamiliar", bool)
     odds = graph.op("Mul", graph.op("Sum", *votes), np.array(facts.tilt, np.float32))
-    return graph.to_bytes(
-        graph.shares(odds), len(facts.classes), faultsearch=facts.model_dump_json()
-    )
+    about = facts.model_dump_json(exclude={"ranges"})  # the graph does not use them
+    return graph.to_bytes(graph.shares(odds), len(facts.classes), faultsearch=about)
 
 
 def _values(graph: Graph, facts: BundleManifest) -> str:

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from faultsearch.data.columns import category_of
 from faultsearch.models.model import Array
 from faultsearch.serving.bundle import BundleManifest
 from faultsearch.serving.samples import Rows
@@ -16,6 +15,6 @@ def onnx_inputs(manifest: BundleManifest, rows: Rows) -> dict[str, Array]:
     if columns.numbers:
         inputs["numbers"] = np.ascontiguousarray(rows[columns.numbers], np.float64)
     if columns.categories:
-        texts = [category_of(rows[name]).to_numpy(object) for name in columns.categories]
+        texts = [columns.category(rows, name).to_numpy(object) for name in columns.categories]
         inputs["text"] = np.column_stack(texts)
     return inputs

@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from faultsearch.data.labels import typed_classes
 from faultsearch.data.options import Data, DataOptions
 from faultsearch.errors import InputError
 from faultsearch.models.model import Array
 from faultsearch.serving.bundle import BundleManifest
+from faultsearch.serving.rejection import UNKNOWN, recording_reason, row_reasons
 from faultsearch.serving.samples import Rows, model_input, read_samples
 
 PER = ("recording", "window")
@@ -33,10 +35,21 @@ def predict(
     for samples in read_samples(manifest, data, options):
         found = outputs(model_input(manifest, samples))
         if samples.file and per == "recording":
+            reasons = np.array([recording_reason(manifest, samples, found[0])], object)
             found = [np.mean(each, axis=0, keepdims=True) for each in found]
+        else:
+            reasons = row_reasons(manifest, samples, found[0])
         table = answers(manifest.classes, found[0])
+        if isinstance(data, pd.DataFrame):
+            typed = pd.Index(typed_classes(manifest.classes, manifest.label_type))
+            table["label"] = typed.take(found[0].argmax(axis=1))
+        if (is_unknown := reasons != "").any():
+            labels = table["label"].astype(object).mask(is_unknown, UNKNOWN)
+            table["label"] = labels.infer_objects()
         if samples.file:
             table.insert(0, "file", samples.file)
             if per == "window":
                 table["start_seconds"] = samples.starts
-        yield table.assign(unfamiliar=found[1] > 0.5) if found[1:] else table
+        if found[1:]:
+            table["unfamiliar"] = found[1] > 0.5
+        yield table.assign(reason=pd.array(reasons, "str"))

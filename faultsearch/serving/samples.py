@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from faultsearch.data.catalog import Entry, is_catalog, read_catalog, read_classes, recordings_in
+from faultsearch.data.columns import TRUTHS
 from faultsearch.data.dataset import Dataset
 from faultsearch.data.dealing import Ints
 from faultsearch.data.machines import WHAT, machines_in, require
@@ -38,6 +39,8 @@ class Samples(NamedTuple):
     starts: Array | None = None
     machine: Machine = UNKNOWN
     recorded: AsRecorded | None = None
+    checks: pd.DataFrame | None = None
+    has_gaps: bool = False
 
 
 def sets_taken(manifest: BundleManifest) -> list[str]:
@@ -62,11 +65,14 @@ def stored_samples(dataset: Dataset, rows: Ints) -> Iterator[Samples]:
     if not dataset.manifest.windows:
         yield Samples(dataset.features().iloc[rows], labels[rows])
         return
+    checks = dataset.checks()
     for own, windows in dataset.windows(rows):
         machines = machines_in(index.iloc[own])
         for machine in dict.fromkeys(machines):
             same = np.array([each == machine for each in machines])
-            yield Samples(windows[same], labels[own[same]], machine=machine)
+            yield Samples(
+                windows[same], labels[own[same]], machine=machine, checks=checks.iloc[own[same]]
+            )
 
 
 def read_samples(
@@ -88,7 +94,7 @@ def read_samples(
             raise InputError(f"{path} is a folder, and the model was trained on a table.")
         usual = manifest.reading
         known = [*manifest.columns.names, *([] if usual.label.isdigit() else [usual.label])]
-        for sheet in read_table_in_parts(path, known, options.decimal, usual.decimal):
+        for sheet in read_table_in_parts(path, known, options.decimal, usual.decimal, not label):
             yield _table_part(manifest, sheet, label)
 
 
@@ -99,9 +105,17 @@ def _table_part(manifest: BundleManifest, sheet: Sheet, label: str | None) -> Sa
             f"{sheet.path} lacks the model's columns {listing(map(repr, missing), 100)}. "
             f"It has {listing(sheet.columns)}."
         )
-    values: dict[str, Array] = {name: sheet.numbers(name) for name in columns.numbers}
+    values: dict[str, Array] = {name: _numbers(sheet, name) for name in columns.numbers}
     values |= {name: sheet.text(name).to_numpy() for name in columns.categories}
     return Samples(pd.DataFrame(values), sheet.names(label).to_numpy() if label else None)
+
+
+def _numbers(sheet: Sheet, name: str) -> Array:
+    """A column that training had as 1 and 0 may come as True and False."""
+    first = next((cell for cell in sheet.text(name) if cell), "")
+    if first.lower() in TRUTHS and (text := sheet.text(name).str.lower()).isin([*TRUTHS, ""]).all():
+        return text.map(TRUTHS).to_numpy(float, na_value=np.nan)
+    return sheet.numbers(name)
 
 
 def _recordings(
@@ -123,11 +137,14 @@ def _recordings(
             )
         machine = _as_in_training(recording.machine, manifest.reading, needs_of(sets), said)
         require(machine, sets, entry.file)
-        values, starts = cut(recording, windows)
+        values, starts, checks = cut(recording, windows)
         takes_any_rate = any(FEATURE_SETS[name].clarity for name in sets)
         recorded = as_recorded(recording, windows, starts) if takes_any_rate else None
         labels = np.full(len(starts), entry.label, object) if label else None
-        yield Samples(values, labels, entry.file, starts / windows.rate, machine, recorded)
+        seconds = starts / windows.rate
+        yield Samples(
+            values, labels, entry.file, seconds, machine, recorded, checks, recording.has_gaps
+        )
 
 
 def _as_in_training(machine: Machine, usual: Reading, needs: list[str], said: set[str]) -> Machine:

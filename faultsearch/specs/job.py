@@ -178,7 +178,7 @@ class Job(Spec):
     metric: Metric = "log_loss"
     """What validation judges by; or `accuracy`, `balanced_accuracy`, `macro_f1`, `auroc`."""
     healthy: str | None = None
-    """The healthy class. Adds `missed_faults` and `false_alarms` to the scores."""
+    """The [healthy class](unknown.md#the-healthy-class). By default one with a plain name."""
     time: Duration | None = None
     """A [bound on the command](jobs.md#time), as in `5m`."""
     population: int | None = Field(None, ge=1, le=LARGEST_POPULATION)

@@ -58,7 +58,7 @@ class Table(Spec):
     drop: list[str] = []
     """Columns to ignore."""
     features: list[str] = []
-    """Columns to train on, whatever the [audit](your-data.md#the-leakage-audit) makes of them."""
+    """Columns to train on, whatever the [audit](audit.md) makes of them."""
     decimal: Literal[".", ","] | None = None
     """`.` or `,`. Needed only with nothing but numbers such as `1,234`."""
 
@@ -103,6 +103,8 @@ class Recordings(Reading):
     """A catalog or a folder, which is the test set."""
     unit: str | None = None
     """The catalog's column of units, if it has another name."""
+    ignore: list[str] = []
+    """Columns of the catalog that the [audit](audit.md#units) must not take for units."""
     named_by_shaft_hz: bool = False
     """Each file's name is its shaft's speed in hertz."""
     rate: Hertz | None = None

@@ -1,5 +1,6 @@
 """A job file may hold variants of its job, and a quick size. It is then a study."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from fnmatch import fnmatchcase
@@ -8,10 +9,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from faultsearch.errors import InputError, listing, suggest
+from faultsearch.manifests import MANIFEST
 from faultsearch.registry import allow_imports_from
 from faultsearch.specs.files import dotted, read_spec
 from faultsearch.specs.job import Job, build_job
 from faultsearch.specs.recipe import SOURCES
+from faultsearch.storage import Folder, open_folder
 
 BUNDLED = Path(__file__).parent.parent / "bundled"
 MOST_VARIANTS, MOST_NESTING = 200, 4
@@ -96,8 +99,20 @@ def _matching(names: list[str], wanted: Sequence[str], path: Path) -> set[str]:
     return chosen
 
 
+def moved_with(run: Folder, dataset: str) -> str:
+    """Where a run's prepared dataset is now: in the run, in the store around it, or as stated."""
+    if within := re.search(r"/(datasets/[^/]+/[0-9a-f]{16})$", dataset):
+        # A run is in a store's `runs`, or in a study's folder there.
+        store = re.sub(r"/runs(/[^/]+){1,2}$", "", run.url)
+        for home in dict.fromkeys([run.url, store]):
+            if (place := open_folder(home) / within[1]).read(MANIFEST):
+                return place.url
+    return dataset
+
+
 def _at_home(values: Changes, path: Path) -> Changes:
     values = deepcopy(values)
     if isinstance(dataset := values.get("dataset"), str) and "://" not in dataset:
-        values["dataset"] = str((path.parent / Path(dataset).expanduser()).resolve())
+        stated = (path.parent / Path(dataset).expanduser()).resolve()
+        values["dataset"] = moved_with(open_folder(path.parent), str(stated))
     return values

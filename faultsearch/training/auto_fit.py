@@ -71,21 +71,28 @@ class AutoFitter:
         self._inputs = [x for x, *_ in held]
         weights = np.mean([data.class_weights.tolist() for data in folds], axis=0)
         y, own = (np.concatenate([each[part] for each in held]) for part in (1, 2))
-        self._held_out = HeldOut(y, own, weights, job.metric)
+        fold = np.repeat(np.arange(len(held)), [len(x) for x in self._inputs])
+        self._held_out = HeldOut(y, own, weights, job.metric, fold)
         # Likely finalists that this worker has fitted, by seed, with their losses.
         self._kept: dict[int, tuple[float, Tried]] = {}
 
     def judge(self, params: Params, search_seed: int) -> Outcome:
         tried = self._try(params, search_seed)
-        if not math.isfinite(loss := self._held_out.loss(tried.votes)):
+        if not np.isfinite(tried.votes).all():
             return Outcome(status="diverged")
+        loss = self._held_out.mean_loss(self._held_out.cross_fitted([tried.votes]))
         if self._job.limits and (excess := self._job.limits.excess(*self._cost(tried))):
             return Outcome(status="over_limit", error=excess)
         self._keep(tried, loss)
         return Outcome(status="ok", loss=loss)
 
-    def finish(self, pack: Pack, x: Array, y: Array, seen: Ints, deploys: bool) -> Winner | str:
-        """Or why no blend is within the job's limits. `seen` leaves the test rows out."""
+    def finish(
+        self, pack: Pack, x: Array, y: Array, seen: Ints, everything: Ints | None
+    ) -> Winner | str:
+        """Selects and calibrates the blend, or says why none is within the job's limits.
+
+        The tested model learns from the rows `seen`, and the deployed one from `everything`.
+        """
         finalists: list[Tried] = []
         now = time.time()
         for candidate in pack.finalists or pack.candidates:
@@ -93,8 +100,10 @@ class AutoFitter:
             if is_in_time or not finalists:
                 finalists.append(self._try(candidate.params, pack.search.seed, candidate.number))
         defaults = sum(each.number < self._setup.defaults for each in finalists)
-        blends = self._held_out.blends([each.votes for each in finalists], defaults)
-        passes = (len(seen) + deploys * len(y)) / sum(len(labels) for _, labels in self._train)
+        votes = [each.votes for each in finalists]
+        blends = self._held_out.blends(votes, defaults)
+        learned = len(seen) + (0 if everything is None else len(everything))
+        passes = learned / sum(len(labels) for _, labels in self._train)
         seconds = MARGIN_OF_TIME * passes * np.array([each.seconds for each in finalists])
         # Against a clock, those that there is time for come first, and then the quickest.
         left = pack.ends - time.time()
@@ -102,16 +111,22 @@ class AutoFitter:
             members = [each for each, share in zip(finalists, shares, strict=True) if share]
             blend = _Recipe(members, shares[shares > 0].tolist(), self._held_out)
             tested = self._bundle(blend, x[seen], y[seen])
-            deployed = self._bundle(blend, x, y) if deploys else None
+            deployed = (
+                None if everything is None else self._bundle(blend, x[everything], y[everything])
+            )
             cost = cost_of(deployed or tested)
             if not (excess := self._job.limits.excess(*cost)):
                 break
         else:
             return excess
-        rows = [self._finalist(blend.votes, cost)] + [
-            self._finalist(t.votes, self._cost(t), number=t.number, params=t.params, share=share)
-            for t, share in zip(finalists, shares, strict=True)
-        ]
+        # A blend that was picked for its loss on these rows must be picked anew without them.
+        is_picked = shares is blends[0] and shares[defaults:].any()
+        judged = (votes, defaults) if is_picked else ([blend.votes], 0)
+        rows = [self._finalist(self._held_out.cross_fitted(*judged), cost)]
+        for each, share in zip(finalists, shares, strict=True):
+            about = {"number": each.number, "params": each.params, "share": share}
+            calibrated = self._held_out.cross_fitted([each.votes])
+            rows.append(self._finalist(calibrated, self._cost(each), **about))
         by_fold = [blend.of([m.models[fold] for m in members]) for fold in range(len(self._folds))]
         columns = self._manifest.columns
         pairs = pair_names(columns.numbers[: self._manifest.paired])
@@ -147,9 +162,10 @@ class AutoFitter:
         model.fit(x, y, self._held_out.class_weights, seed)
         return model
 
-    def _finalist(self, votes: Array, cost: Cost, **about: Any) -> Finalist:
-        _, scores = self._held_out.decided(votes)
-        return Finalist(loss=self._held_out.loss(votes), **scores, **cost._asdict(), **about)
+    def _finalist(self, calibrated: Array, cost: Cost, **about: Any) -> Finalist:
+        _, scores = self._held_out.decided(calibrated)
+        loss = self._held_out.mean_loss(calibrated)
+        return Finalist(loss=loss, **scores, **cost._asdict(), **about)
 
     def _cost(self, tried: Tried) -> Cost:
         """Of the first fold's model, as it would be exported."""
@@ -166,7 +182,7 @@ class AutoFitter:
             "temperature": recipe.calibration.temperature,
             "doubt": recipe.calibration.doubt,
         }
-        tilt, _ = self._held_out.decided(recipe.votes)
+        tilt, _ = self._held_out.decided(recipe.calibration.apply(recipe.votes))
         manifest = self._manifest.model_copy(update={"params": params, "tilt": tilt})
         return Bundle(
             manifest, [Member(scaler, Traced(blend.to_onnx()), {})], self._novelty(scaled)

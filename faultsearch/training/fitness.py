@@ -9,17 +9,12 @@ from typing import Any
 import numpy as np
 
 from faultsearch.models.model import Array
-from faultsearch.serving.metrics import auroc, confusion_matrix, decision_metrics
+from faultsearch.serving.metrics import auroc, confusion_matrix, decision_metrics, is_imbalanced
 from faultsearch.specs.job import Metric
 
 LEAST_PROBABILITY = 1e-7
-LEAST_IMBALANCE = 2
 # From even classes at 0 to their real shares at 1. The first of equals wins.
 LEANS = np.array([4, 5, 3, 6, 2, 7, 1, 8, 0]) / 8
-
-
-def is_imbalanced(class_weights: Array) -> bool:
-    return bool(class_weights.max() >= LEAST_IMBALANCE * class_weights.min())
 
 
 def best_tilt(metric: Metric, even: Array, y: Array, class_weights: Array) -> Array:

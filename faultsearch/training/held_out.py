@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 
+from faultsearch.data.dealing import deal
 from faultsearch.models.blend import LEAST_PROBABILITY, Calibration
 from faultsearch.models.model import Array
 from faultsearch.specs.job import Metric
@@ -27,11 +31,42 @@ class HeldOut:
     groups: Array
     class_weights: Array
     metric: Metric
+    folds: Array | None = None
 
-    def calibration(self, probabilities: Array) -> Calibration:
+    @cached_property
+    def _parts(self) -> list[NDArray[np.bool_]]:
+        """The folds; or, of a single one, thirds that keep its groups whole."""
+        parts = self.folds
+        if parts is None or not parts.any():
+            parts = deal(self.y, self.groups, np.full(3, 1 / 3), (), np.random.default_rng(0))
+        return [parts == part for part in np.unique(parts)]
+
+    def cross_fitted(self, votes: Sequence[Array], defaults: int = 0) -> Array:
+        """Each part's probabilities, as blended and calibrated by the other parts alone."""
+        found = np.array(votes[0])
+        for part in self._parts if len(self._parts) > 1 else ():
+            others = HeldOut(self.y[~part], self.groups[~part], self.class_weights, self.metric)
+            shares = others.blends([v[~part] for v in votes], defaults)[0] if votes[1:] else None
+            mean = np.average(votes, axis=0, weights=shares)
+            # The classes' shares are no secret, and the other parts may lack a class.
+            found[part] = others.calibration(mean[~part], self._prior).apply(mean[part])
+        return found
+
+    def mean_loss(self, probabilities: Array) -> float:
+        """Over the folds, as for every other model."""
+        folds = np.zeros_like(self.y) if self.folds is None else self.folds
+        even = probabilities * self.class_weights
+        own = (folds == fold for fold in np.unique(folds))
+        return fmean(fitness(self.metric, even[f], self.y[f], self.class_weights) for f in own)
+
+    @cached_property
+    def _prior(self) -> Array:
+        return np.bincount(self.y, minlength=len(self.class_weights)) / len(self.y)
+
+    def calibration(self, probabilities: Array, prior: Array | None = None) -> Calibration:
         """The likeliest. A model that is wrong on a whole unit is met with doubt, not with heat."""
         groups = len(np.unique(self.groups))
-        prior = np.bincount(self.y, minlength=len(self.class_weights)) / len(self.y)
+        prior = self._prior if prior is None else prior
         logs, blind = np.log(probabilities + LEAST_PROBABILITY), prior[self.y]
         of_label = logs[np.arange(len(logs)), self.y]
 
@@ -52,13 +87,14 @@ class HeldOut:
         return self.calibration(probabilities).apply(probabilities)
 
     def loss(self, probabilities: Array) -> float:
+        """After calibrating on the same rows, and so only for choosing among blends."""
         if not np.isfinite(probabilities).all():
             return np.nan
         even = self.calibrated(probabilities) * self.class_weights
         return fitness(self.metric, even, self.y, self.class_weights)
 
-    def decided(self, probabilities: Array) -> tuple[list[float], dict[str, Any]]:
-        even = self.calibrated(probabilities) * self.class_weights
+    def decided(self, calibrated: Array) -> tuple[list[float], dict[str, Any]]:
+        even = calibrated * self.class_weights
         return decided(self.metric, even, self.y, self.class_weights, model_is_even=False)
 
     def squared_errors(self, probabilities: Array) -> Array:

@@ -4,6 +4,7 @@ import hashlib
 import re
 import time
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -11,15 +12,23 @@ from faultsearch.models.model import Array
 from faultsearch.search.records import Scored, SearchId
 from faultsearch.serving.metrics import classification_metrics, confusion_matrix
 from faultsearch.serving.predict import answers
+from faultsearch.serving.rejection import row_reasons
+from faultsearch.serving.samples import Samples
 from faultsearch.storage import Folder, parquet_bytes
 from faultsearch.training.embedding import save_embedding
 from faultsearch.training.winner import Winner
 
 
 def score_and_save(
-    winner: Winner, search: SearchId, about: pd.DataFrame, x: Array, y: Array, run: Folder
+    winner: Winner,
+    search: SearchId,
+    about: pd.DataFrame,
+    samples: Samples,
+    x: Array,
+    y: Array,
+    run: Folder,
 ) -> Scored:
-    """`about` says which rows these are."""
+    """`about` says which rows these are, and `samples` has what `predict` would check of them."""
     bundle, started = winner.tested, time.perf_counter()
     probabilities = bundle.probabilities(x)
     seconds = time.perf_counter() - started
@@ -40,6 +49,7 @@ def score_and_save(
         finalists=winner.finalists,
         importance=winner.importance,
         is_over_limit=winner.is_over_limit,
+        unknown=float(np.mean(row_reasons(bundle.manifest, samples, probabilities) != "")),
         embedding=save_embedding(bundle, about, x, run, f"{stem}_embedding.parquet"),
     )
     if winner.deployed:

@@ -18,7 +18,7 @@ from faultsearch.training.fitness import decided
 from faultsearch.training.folds import FoldData
 
 log = logging.getLogger(__name__)
-ROWS_COMPARED = 16
+ROWS_COMPARED = 64
 
 
 @dataclass(frozen=True)

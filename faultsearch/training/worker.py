@@ -5,13 +5,18 @@ import os
 import socket
 import time
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache, cached_property
 from typing import Any
 
+import numpy as np
 import torch
 
+from faultsearch.data.cleaning import cleaned
 from faultsearch.data.columns import Columns
 from faultsearch.data.dataset import Dataset
-from faultsearch.data.splits import SPLIT, Split
+from faultsearch.data.dealing import Ints
+from faultsearch.data.splits import GROUP_COLUMNS, Split, independent_groups
 from faultsearch.errors import FaultsearchError, InputError
 from faultsearch.manifests import MANIFEST, read_manifest
 from faultsearch.models import load_model
@@ -24,6 +29,8 @@ from faultsearch.search.records import Outcome, Scored, SearchId, Status
 from faultsearch.search.setups import Form, Setup, set_up_models
 from faultsearch.serving.bundle import Bundle, BundleManifest, Member
 from faultsearch.serving.costs import cost_of
+from faultsearch.serving.ranges import TrainingRanges
+from faultsearch.serving.samples import Samples
 from faultsearch.specs.job import Job
 from faultsearch.storage import Folder, open_folder
 from faultsearch.training.auto_fit import AutoFitter
@@ -44,7 +51,7 @@ def start_worker(job: Job, run_url: str, granted_gpu: bool) -> "Worker":
     run, data = open_folder(run_url), open_folder(job.dataset)
     for folder in (run, data):
         folder.wait_until_reachable()
-    split, manifest = run.read(SPLIT), read_manifest(run, RunManifest)
+    split, manifest = Split.read(run), read_manifest(run, RunManifest)
     if split is None or manifest is None or data.read(MANIFEST) is None:
         raise InputError(
             f"The node {socket.gethostname()} cannot see {run if split is None else data}. "
@@ -52,7 +59,7 @@ def start_worker(job: Job, run_url: str, granted_gpu: bool) -> "Worker":
         )
     has_networks = any(issubclass(load_model(model.class_name), Network) for model in job.models)
     device = _gpu(job) if granted_gpu and has_networks else "cpu"
-    return Worker(job, Dataset(data), Split.from_parquet(split), manifest.columns, run, device)
+    return Worker(job, Dataset(data), split, manifest.columns, run, device)
 
 
 def has_cuda() -> bool:
@@ -77,10 +84,11 @@ class Worker:
         self.job, self.dataset, self.split, self.run, self.device = job, dataset, split, run, device
         self.setups = set_up_models(job, dataset.manifest, columns)
         self._columns = columns
-        self._labels = dataset.labels()
+        self._index, self._labels = split.index(dataset), dataset.labels()
         self.folds: dict[Form, list[FoldData]] = {}
         self._test_inputs = {}
         self._fitters: dict[str, AutoFitter] = {}
+        self._ranges = cache(self._training_ranges)
         for form in {setup.form for setup in self.setups.values()}:
             x = dataset.inputs(form.input, columns)
             self._test_inputs[form] = x[split.test]
@@ -143,7 +151,7 @@ class Worker:
             outcomes = [fit_estimators(models[0], folds, pack, seeds[0], self.job.metric)]
         if pack.final and (loss := outcomes[0].loss) is not None:
             winner = winner_of(models[0], folds, loss, self._manifest(setup), self.job)
-            outcomes[0].scored = self._score(pack.search, winner)
+            outcomes[0].scored = self._score(pack.search, winner, group[:1])
         elif limits := self.job.limits:
             for outcome, own in zip(outcomes, models, strict=True):
                 members = [Member(f.scaler, m, {}) for f, m in zip(folds, own, strict=True)]
@@ -155,21 +163,37 @@ class Worker:
 
     def _train_auto(self, pack: Pack, params: Params) -> Outcome:
         if (fitter := self._fitters.get(name := pack.search.model)) is None:
-            setup, groups = self.setups[name], self.dataset.groups(self.split.seen)
+            setup, groups = self.setups[name], independent_groups(self._index, self.split.seen)
             held = [groups[fold.validation] for fold in self.split.folds]
             fitter = self._fitters[name] = AutoFitter(
                 self.job, setup, self.folds[setup.form], held, self._manifest(setup)
             )
         if not pack.final:
             return fitter.judge(params, pack.search.seed)
-        # A test set that the user has given is never learned from.
-        deploys = not self.dataset.index()["is_test"].any()
         x = self.dataset.inputs("features", self._columns)
-        winner = fitter.finish(pack, x, self._labels, self.split.seen, deploys)
+        winner = fitter.finish(pack, x, self._labels, *self._final_rows)
         if isinstance(winner, str):
             return Outcome(status="over_limit", error=winner)
-        scored = self._score(pack.search, winner)
+        members = [each.params for each in winner.finalists[1:] if each.share]
+        scored = self._score(pack.search, winner, members)
         return Outcome(status="ok", loss=scored.finalists[0].loss, scored=scored)
+
+    @cached_property
+    def _final_rows(self) -> tuple[Ints, Ints | None]:
+        """What the tested model learns from, and the deployed one if there is to be one."""
+        leave_out, tested, deployed = (
+            self.job.split.leave_out,
+            self.split.seen,
+            np.arange(self.split.rows),
+        )
+        features = self.dataset.features()[self._columns.names]
+        if self.job.protocol == "paper":  # the rows went before the split
+            deployed = np.union1d(tested, self.split.test) if leave_out else deployed
+        elif leave_out:
+            tested = cleaned(features, self._index, tested, leave_out)
+            deployed = cleaned(features, self._index, deployed, leave_out)
+        # A test set that the user has given is never learned from.
+        return tested, None if self._index["is_test"].any() else deployed
 
     def _manifest(self, setup: Setup) -> BundleManifest:
         """All but what only a fitted model can say."""
@@ -188,14 +212,26 @@ class Worker:
             columns=self._columns,
             windows=dataset.windows,
             reading=dataset.reading,
+            label_type=dataset.label_type,
         )
 
-    def _score(self, search: SearchId, winner: Winner) -> Scored:
-        about = self.dataset.index().iloc[self.split.test]
-        about = about[["unit", "recording", "position", "label"]]
-        about = about.astype({"position": "Int64"}).reset_index(names="row")
-        x, y = self._test_inputs[self.setups[search.model].form], self._labels[self.split.test]
-        return score_and_save(winner, search, about, x, y, self.run)
+    def _score(self, search: SearchId, winner: Winner, members: list[Params]) -> Scored:
+        # The ranges are of all the rows that were given, whichever of them cleaning took out.
+        test, setup = self.split.test, self.setups[search.model]
+        winner = replace(winner, tested=winner.tested.with_ranges(self._ranges(False)))
+        if winner.deployed:
+            winner = replace(winner, deployed=winner.deployed.with_ranges(self._ranges(True)))
+        about = self._index.iloc[test][[*GROUP_COLUMNS, "label"]].reset_index(names="row")
+        checks = self.dataset.checks().iloc[test] if self.dataset.manifest.windows else None
+        samples = Samples(self.dataset.features().iloc[test], checks=checks)
+        x, y = self._test_inputs[setup.form], self._labels[test]
+        scored = score_and_save(winner, search, about, samples, x, y, self.run)
+        scored.is_tuned = not all(map(setup.is_built_in, members))
+        return scored
+
+    def _training_ranges(self, with_test: bool) -> TrainingRanges:
+        rows = np.arange(self.split.rows) if with_test else self.split.seen
+        return TrainingRanges.of(self.dataset, self._columns, rows, self.job.healthy)
 
 
 def _status_of(error: Exception) -> Status:

@@ -35,15 +35,18 @@ def read_table(path: Path, known: Collection[str], decimal: str | None = None) -
 
 
 def read_table_in_parts(
-    path: Path, known: Collection[str], decimal: str | None, usual_decimal: str | None
+    path: Path,
+    known: Collection[str],
+    decimal: str | None,
+    usual_decimal: str | None,
+    keeps_empty_rows: bool,
 ) -> Iterator[Sheet]:
     """For a file that need not fit in memory. `usual_decimal` settles an ambiguous text file."""
     for cells in _cells(path, known, CELLS_AT_ONCE):
         kind = TABLE_READERS[path.suffix.lower()]
         decimal = decimal or Sheet(path, cells, keeps_empty_rows=True).evident_decimal
         usual = usual_decimal if kind == "delimited" else None
-        # Only in a file that people write is a row with nothing in it no row.
-        yield Sheet(path, cells, decimal or usual, keeps_empty_rows=kind == "parquet")
+        yield Sheet(path, cells, decimal or usual, keeps_empty_rows)
 
 
 def read_start(path: Path, known: Collection[str]) -> pd.DataFrame:

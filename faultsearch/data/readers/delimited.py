@@ -23,6 +23,7 @@ from faultsearch.errors import InputError
 SEPARATORS = "\t;|, "
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 BYTES_EXAMINED = 1 << 16
+Rows = Iterator[tuple[int, list[str]]]
 
 
 class _Layout(NamedTuple):
@@ -36,7 +37,7 @@ def read_cells(path: Path, known: Collection[str], at_once: int) -> Iterator[pd.
     with path.open(encoding=encoding, newline="") as file:
         reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
         numbered = ((reader.line_num, row) for row in islice(reader, header.first_row, None))
-        filled = ((line, row) for line, row in numbered if any(map(str.strip, row)))
+        filled = _without_blank_lines(numbered, len(header.names))
         count = max(1, at_once // max(1, len(header.names)))
         try:
             yield _whole(path, dict(islice(filled, count)), header.names)  # even if it has no rows
@@ -44,6 +45,20 @@ def read_cells(path: Path, known: Collection[str], at_once: int) -> Iterator[pd.
                 yield _whole(path, rows, header.names)
         except csv.Error as error:
             raise InputError(f"{path} is not a table: {error}. Is a quote left open?") from None
+
+
+def _without_blank_lines(rows: Rows, width: int) -> Rows:
+    """A line of separators alone is a row of empty cells. With one column, so is an inner blank."""
+    blanks: list[int] = []
+    for line, row in rows:
+        if any(map(str.strip, row)):
+            yield from ((blank, [""]) for blank in blanks)
+            blanks.clear()
+            yield line, row
+        elif len(row) >= max(width, 1):
+            yield line, [""] * width
+        elif width == 1:
+            blanks.append(line)
 
 
 def _whole(path: Path, rows: dict[int, list[str]], names: list[str]) -> pd.DataFrame:

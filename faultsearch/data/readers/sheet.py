@@ -85,7 +85,7 @@ class Sheet:
         return len(self._cells)
 
     def __contains__(self, name: str) -> bool:
-        return column_key(name) in map(column_key, self.columns)
+        return name in self._cells or column_key(name) in map(column_key, self.columns)
 
     def find(self, name: str) -> str:
         """A column's name as the file spells it."""

@@ -46,6 +46,14 @@ def intervals(snapshot: Snapshot, winners: Sequence[Trained] | None = None) -> p
 
 def groups_of(about: pd.DataFrame, level: str, unit_name: str) -> Groups:
     """What the split holds apart, or something larger if the test set has enough of that."""
+    groups = _groups_or_blocks(about, level, unit_name)
+    if "episode" not in about or (episodes := pd.factorize(about["episode"])[0]).max() < 0:
+        return groups
+    codes = np.where(episodes < 0, len(about) + groups.codes, episodes)
+    return Groups("stretches of one class", pd.factorize(codes)[0])
+
+
+def _groups_or_blocks(about: pd.DataFrame, level: str, unit_name: str) -> Groups:
     for column, name in (("unit", unit_name), ("recording", "recording")):
         if column in about and about[column].notna().all():
             groups = Groups(f"{name}s", pd.factorize(about[column])[0])
@@ -55,7 +63,7 @@ def groups_of(about: pd.DataFrame, level: str, unit_name: str) -> Groups:
                 return groups
     if level == "row" or about["position"].isna().any():
         return Groups("rows", np.arange(len(about)))
-    recording = pd.factorize(about["recording"])[0]
+    recording = pd.factorize(about["recording"], use_na_sentinel=False)[0]
     place = about["position"].groupby(recording).rank(method="first").to_numpy(int) - 1
     length = np.bincount(recording)[recording]
     block = place * np.maximum(1, np.rint(length / np.sqrt(len(about)))) // length
@@ -133,7 +141,7 @@ def _crossed(rows: Array, columns: Array, height: int, width: int) -> Array:
 
 
 def _test_rows(snapshot: Snapshot) -> pd.DataFrame:
-    columns = ["row", "unit", "recording", "position", "label"]
+    columns = ["row", "unit", "recording", "position", "episode", "label"]
     about = snapshot.read(snapshot.winners[0].scored.predictions, columns)
     if "unit" not in about and snapshot.manifest.split.test_units:
         with suppress(FaultsearchError):  # earlier runs have their units only in the dataset

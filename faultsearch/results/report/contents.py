@@ -103,6 +103,10 @@ def _costs(snapshot: Snapshot) -> pd.DataFrame:
 PAIRED = (
     "Paired t-tests over each model and seed, on this one split. Holm's p allows for their number."
 )
+CHOSEN = (
+    "The first is the chosen model. Those that could be chosen are in the order of their "
+    "validation loss; a baseline that does not compete, and any model over a limit, come last."
+)
 SPREAD = "Mean ± standard deviation."
 # A bare name is a figure.
 SECTIONS: dict[str, list[Table | str]] = {
@@ -111,7 +115,7 @@ SECTIONS: dict[str, list[Table | str]] = {
         "scores",
         Table(_over_seeds("accuracy|macro|auroc"), "Over the seeds", SPREAD),
         Table(_over_seeds("weighted|missed|false"), "Over the seeds, weighted by rows", SPREAD),
-        Table(_comparison, "Every search", "By validation loss: the first is the chosen model."),
+        Table(_comparison, "Every search", CHOSEN),
         Table(_intervals, "95% intervals", "The gain is over the baseline, on the same rows."),
         Table(_optimizers(Contest.ranks, "best_loss"), "Optimizers ranked by best validation loss"),
         Table(

@@ -4,14 +4,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from faultsearch.data.labels import WITHOUT_HEALTHY
 from faultsearch.errors import FaultsearchError, listing
 from faultsearch.results.analysis.intervals import NUMBERS, intervals
 from faultsearch.results.analysis.snapshot import Snapshot, Trained
 from faultsearch.search.records import UNTUNED
+from faultsearch.serving.metrics import Counts, is_imbalanced
 
 TITLES = {"accuracy": "Accuracy", "macro_f1": "Macro F1"}
+NAMES = {"accuracy": "accuracy", "macro_f1": "macro F1"}
 ALARMS = {
     "missed_faults": ("Missed faults", "of faulty rows"),
     "false_alarms": ("False alarms", "of healthy rows"),
@@ -39,26 +43,79 @@ class Verdict:
                 f"No model is finished yet, after {done:,} trials.", warnings(snapshot), [], []
             )
         chosen = snapshot.winners[0]
-        model, optimizer, _ = chosen.search
-        scores = _scores(snapshot, chosen)
-        tiles = [Tile(TITLES[n], percent(row["value"]), _reach(row)) for n, row in scores.items()]
+        scores, counts = _scores(snapshot, chosen), snapshot.counts[chosen.search]
+        tiles = {
+            n: Tile(TITLES[n], percent(row["value"]), _reach(row)) for n, row in scores.items()
+        }
         for name, (title, detail) in ALARMS.items():
             if (share := chosen.scored.metrics.get(name)) is not None:
-                tiles.append(Tile(title, percent(share), detail))
-        if (baseline := snapshot.baseline) and baseline is not chosen:
-            accuracy = percent(baseline.scored.metrics["accuracy"] or 0)
-            tiles.append(
-                Tile("Baseline's accuracy", accuracy, f"an untuned {baseline.search.model}")
+                tiles[name] = Tile(title, percent(share), detail)
+        subject, level = _subject(chosen), snapshot.manifest.split.level
+        if is_imbalanced(counts.support[counts.support > 0]):
+            metric, claim = "macro_f1", _of_imbalanced(tiles, level)
+            tiles = {name: tiles[name] for name in (*ALARMS, metric, "accuracy") if name in tiles}
+            name, blind = _commonest(snapshot, counts)
+            claim += (
+                f" Always answering '{name}' would have a macro F1 of {percent(blind[metric])}."
             )
-        how = "untuned" if optimizer == UNTUNED else f"tuned by {optimizer}"
+            detail = f"accuracy of always answering '{name}'"
+            tiles["blind"] = Tile("Without a model", percent(blind["accuracy"]), detail)
+        else:
+            metric, claim = "accuracy", f"is {tiles['accuracy'].value} accurate {level}."
+        if (baseline := snapshot.baseline) and baseline is not chosen:
+            tiles["baseline"] = Tile(
+                f"Baseline's {NAMES[metric]}",
+                percent(baseline.scored.metrics[metric] or 0),
+                f"an untuned {baseline.search.model}",
+            )
         sentences = [
-            _against_baseline(snapshot, chosen, scores["accuracy"]),
+            _against_baseline(snapshot, chosen, metric, scores[metric]),
             _basis(snapshot, scores["accuracy"]),
-            *_seeds(snapshot, chosen),
+            *_seeds(snapshot, chosen, metric),
             *_makeup(chosen),
+            *_unknown(snapshot, chosen),
         ]
-        headline = f"{model}, {how}, is {tiles[0].value} accurate {snapshot.manifest.split.level}."
-        return cls(headline, warnings(snapshot), tiles, sentences)
+        return cls(f"{subject} {claim}", warnings(snapshot), list(tiles.values()), sentences)
+
+
+def _subject(chosen: Trained) -> str:
+    model, optimizer, _ = chosen.search
+    if optimizer == UNTUNED:
+        return f"{model}, untuned,"
+    if chosen.scored.is_tuned is None:  # format version 1 did not record it
+        return f"{model}, searched by {optimizer},"
+    return f"{model}, tuned by {optimizer}," if chosen.scored.is_tuned else f"{model}, untuned,"
+
+
+def _of_imbalanced(tiles: dict[str, Tile], level: str) -> str:
+    """Accuracy would mostly say how common the commonest class is."""
+    f1 = tiles["macro_f1"].value
+    if not ALARMS.keys() <= tiles.keys():
+        return f"has a macro F1 of {f1} {level}."
+    missed, false = (tiles[name].value for name in ALARMS)
+    return (
+        f"misses {missed} of the faults, with {false} false alarms, {level}. Its macro F1 is {f1}."
+    )
+
+
+def _commonest(snapshot: Snapshot, counts: Counts) -> tuple[str, dict[str, float]]:
+    """The class with the most test rows, and the scores of giving it to every row."""
+    is_it = np.arange(len(counts.support)) == counts.support.argmax()
+    blind = Counts(counts.support * is_it, counts.support, counts.support.sum() * is_it)
+    name = snapshot.manifest.dataset.classes[int(is_it.argmax())]
+    return name, {metric: float(value) for metric, value in blind.averages().items()}
+
+
+def _unknown(snapshot: Snapshot, chosen: Trained) -> Iterator[str]:
+    if healthy := snapshot.manifest.job["healthy"]:
+        yield f"The healthy class is '{healthy}'."
+    else:
+        yield f"No class is known to be the healthy one. {WITHOUT_HEALTHY}"
+    if share := chosen.scored.unknown:
+        yield (
+            f"These scores take the likeliest class for every row; for {100 * share:.2g}% of them "
+            "'predict' says unknown."
+        )
 
 
 def warnings(snapshot: Snapshot) -> list[str]:
@@ -98,25 +155,36 @@ def _reach(row: dict[Any, Any]) -> str:
     return f"95% interval {percent(row['low'])} to {percent(row['high'])}"
 
 
-def _against_baseline(snapshot: Snapshot, chosen: Trained, accuracy: dict[Any, Any]) -> str:
+def _against_baseline(snapshot: Snapshot, chosen: Trained, metric: str, row: dict[Any, Any]) -> str:
     if snapshot.baseline is None:
         return "The baseline has no score yet."
     if snapshot.baseline is chosen:
-        others = "No other model did better on validation." if len(snapshot.winners) > 1 else ""
-        return f"This is the baseline itself. {others}".strip()
-    gain = 100 * (accuracy["value"] - snapshot.baseline.scored.metrics["accuracy"])
+        others = "No other model did better on validation." * _is_lowest(snapshot, chosen)
+        return f"This is the baseline itself. {others * (len(snapshot.winners) > 1)}".strip()
+    gain = 100 * (row["value"] - snapshot.baseline.scored.metrics[metric])
     side = f"{abs(gain):.1f} points {'above' if gain > 0 else 'below'}" if gain else "the same as"
-    said = f"Its accuracy is {side} the baseline's"
-    if pd.isna(accuracy["gain_low"]):
+    said = f"Its {NAMES[metric]} is {side} the baseline's"
+    if pd.isna(row["gain_low"]):
         return f"{said}."
-    low, high = 100 * accuracy["gain_low"], 100 * accuracy["gain_high"]
+    low, high = 100 * row["gain_low"], 100 * row["gain_high"]
     doubt = ", so the test set cannot tell them apart" if low <= 0 <= high else ""
     return f"{said} (95% interval {low:+.1f} to {high:+.1f}){doubt}."
+
+
+def _is_lowest(snapshot: Snapshot, chosen: Trained) -> bool:
+    return all(
+        (w.fit.outcome.loss or 0) >= (chosen.fit.outcome.loss or 0) for w in snapshot.winners
+    )
 
 
 def _basis(snapshot: Snapshot, accuracy: dict[Any, Any]) -> str:
     tested = snapshot.manifest.split.test_rows
     rows = f"Validation chose the model; the {tested:,} test rows chose nothing."
+    if not _is_lowest(snapshot, snapshot.winners[0]):
+        rows = (
+            "A model with a lower validation loss did not compete, or is over a limit. "
+            f"The {tested:,} test rows chose nothing."
+        )
     if pd.notna(accuracy["note"]):
         return f"{rows} {accuracy['note']}"
     name, count = accuracy["resampled"], accuracy["groups"]
@@ -126,14 +194,16 @@ def _basis(snapshot: Snapshot, accuracy: dict[Any, Any]) -> str:
 
 
 def _makeup(chosen: Trained) -> Iterator[str]:
+    if chosen.scored.is_tuned is False and chosen.search.optimizer != UNTUNED:
+        yield f"Its settings are built in: the search by {chosen.search.optimizer} changed none."
     if families := dict.fromkeys(p["family"] for _, p in chosen.members if "family" in p):
         yield f"The model {'blends' if len(families) > 1 else 'is'} {listing(families)}."
     if chosen.scored.deployed:
         yield "The one to deploy has since learned from the test rows too."
 
 
-def _seeds(snapshot: Snapshot, chosen: Trained) -> list[str]:
-    own = [w.scored.metrics["accuracy"] or 0 for w in snapshot.winners if w.name == chosen.name]
+def _seeds(snapshot: Snapshot, chosen: Trained, metric: str) -> list[str]:
+    own = [w.scored.metrics[metric] or 0 for w in snapshot.winners if w.name == chosen.name]
     if len(own) < 2:
         return []
     mean, low, high = map(percent, (sum(own) / len(own), min(own), max(own)))

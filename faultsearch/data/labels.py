@@ -1,0 +1,99 @@
+"""What a dataset's labels are: classes or a measurement, and which class is the healthy one."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from faultsearch.data.dataset import DatasetManifest, LabelType
+from faultsearch.data.names import words_of
+from faultsearch.data.readers import TABLE_READERS
+from faultsearch.errors import InputError
+
+MOST_CLASSES = 1000
+FAULTY = "faulty"
+WITHOUT_HEALTHY = "Give it as --healthy, to count missed faults and to have each all-clear checked."
+# Up to so many, each class may have only a row or two. A recording gives many rows.
+FEW_OF_ROWS, FEW_OF_RECORDINGS, MANY_NUMBERS = 20, 100, 50
+FAULT = r"(fault|failure|defect|damage|error|anomal(y|ie))s?"
+HEALTHY = re.compile(
+    rf"(healthy?|normal|ok|okay|good|baseline|nominal|intact|undamaged|none|non ?faulty|"
+    rf"no ?{FAULT}|{FAULT} ?free)( ?(bearing|gear|state|condition|operation))?( ?\d+)?"
+)
+OF_FAULTS = re.compile(rf"\b({FAULT}|faulty|fail(ed)?|broken|defective|damaged|anomalous)\b")
+NEGATED = re.compile(r"\b(no|not|non|free|without)\b")
+
+
+def healthy_class(dataset: DatasetManifest) -> str | None:
+    """The one class with a plain name such as normal; or "no" in a column such as `failure`."""
+    if binary := dataset.recipe.get("binary"):
+        return str(binary)
+    plain = [name for name in dataset.classes if HEALTHY.fullmatch(words_of(name))]
+    column = words_of(dataset.reading.label)
+    if not plain and len(dataset.classes) == 2 and OF_FAULTS.search(column):
+        answers = {name.casefold().removesuffix(".0"): name for name in dataset.classes}
+        for no, yes in (("0", "1"), ("false", "true"), ("no", "yes")):
+            if answers.keys() == {no, yes} and not NEGATED.search(column):
+                return answers[no]
+    return plain[0] if len(plain) == 1 else None
+
+
+def stated_type(table: Path, label: str) -> LabelType | None:
+    """Only Parquet, and so a DataFrame, says of what type a column is."""
+    if TABLE_READERS[table.suffix.lower()] != "parquet":
+        return None
+    kind = next(field.type for field in pq.read_schema(table) if field.name.strip() == label)
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    if pa.types.is_boolean(kind):
+        return "bool"
+    return "int" if pa.types.is_integer(kind) else "float" if pa.types.is_floating(kind) else "text"
+
+
+def typed_classes(classes: list[str], kind: LabelType | None) -> list[Any]:
+    """The classes as the user's table had them. Those of a text file, as pandas reads them."""
+    if kind in (None, "bool") and {name.casefold() for name in classes} <= {"true", "false"}:
+        return [name.casefold() == "true" for name in classes]
+    if kind in (None, "int") and all(re.fullmatch(r"0|-?[1-9][0-9]*", name) for name in classes):
+        return list(map(int, classes))
+    is_decimal = all(re.fullmatch(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?", name) for name in classes)
+    if (kind == "float" or (kind is None and is_decimal)) and FAULTY not in classes:
+        return list(map(float, classes))
+    return classes
+
+
+def require_classes(labels: "pd.Series[Any]", origin: object, name: str, of_rows: bool) -> None:
+    """Refuses labels that look like a measurement or an id."""
+    counts = labels.value_counts()
+    about = f"{origin}: '{name}' has {len(counts)} values in {len(labels)} rows"
+    if len(counts) > FEW_OF_ROWS and _is_continuous(labels):
+        raise InputError(
+            f"{about}, and looks continuous. A label has to name classes, so bin the values, or "
+            "give another --label. If they are classes, put a letter before each."
+        )
+    few = FEW_OF_ROWS if of_rows else FEW_OF_RECORDINGS
+    if len(counts) > min(MOST_CLASSES, max(few, len(labels) / 2)):
+        raise InputError(
+            f"{about}, which are too many for classes (at most {MOST_CLASSES}). "
+            "Is it the right --label?"
+        )
+
+
+def _is_continuous(labels: "pd.Series[Any]") -> bool:
+    codes, values = pd.factorize(labels)
+    numbers = pd.to_numeric(pd.Series(values).str.replace(",", "."), errors="coerce").to_numpy(
+        float
+    )
+    if not np.isfinite(numbers).all():
+        return False
+    counts = np.bincount(codes)[np.argsort(numbers)]
+    # A rounded measurement has about as many rows at each value as at the next.
+    is_smooth = np.mean(np.diff(counts) ** 2) < counts.var() / 2
+    if (numbers % 1).any():
+        return bool(len(values) > MANY_NUMBERS or np.median(counts) < 5 or is_smooth)
+    counts_down = np.mean(np.diff(numbers[codes]) < 0) > 0.8
+    is_sparse = len(values) > FEW_OF_RECORDINGS and np.median(counts) < 3
+    return bool(len(values) > MANY_NUMBERS and (is_smooth or counts_down or is_sparse))
