@@ -58,8 +58,8 @@ def fit(
     `decimal`, `rate`, `rpm`, `bearing`, `channel`, `window` and `hold_out`.
     """
     given, folder = DataOptions.of(**options), open_folder(out)
-    if isinstance(healthy, bool):
-        healthy = str(healthy).lower()  # as a DataFrame's labels are stored
+    if isinstance(healthy, bool):  # a DataFrame's truth values are stored in lower case
+        healthy = str(healthy) if isinstance(data, str | os.PathLike) else str(healthy).lower()
     values = {
         "models": list(dict.fromkeys(as_list(model))) or None,
         "baseline_competes": False,

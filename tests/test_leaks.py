@@ -142,6 +142,43 @@ def test_a_reading_that_is_held_between_samples_is_no_unit():
     assert "units" not in found.summary
 
 
+def test_one_healthy_machine_is_a_unit_and_a_code_for_no_fault_is_none():
+    table = fleet().assign(site=SITES)[np.isin(MACHINE, [0, 1, 4, 7, 2, 5, 8])]
+    assert "on unseen units (ok: on unseen rows" in fs.inspect(table).summary
+    coded = fs.inspect(table.replace({"site": {"S0": "none"}}))
+    assert "'site' gives the label away" in findings(coded, "give-away column")
+
+
+@pytest.mark.parametrize(("none", "other"), [(0, 1.5), ("-", "order ")])
+def test_a_column_that_says_none_for_healthy_rows_is_left_out(none, other):
+    table = blobs(600).assign(k=[other * (1 + n % 7) + other * (n % 149) for n in range(600)])
+    found = fs.inspect(table.assign(k=table["k"].mask(table["label"] == "class0", none)))
+    assert list(found.statistics["feature"]) == list("abcd")
+
+
+@pytest.mark.parametrize("name", ["rpm", "spindle"])
+def test_a_speed_that_resonates_is_no_unit(name):
+    speeds = 300 * np.random.default_rng(0).integers(2, 10, 600)
+    label = np.where(np.isin(speeds, [900, 1800, 2400]), "chatter", "ok")
+    found = fs.inspect(blobs(600).assign(label=label, **{name: speeds}))
+    assert "on unseen rows." in found.summary
+    assert not findings(found, "id column")
+
+
+def test_a_sensor_along_which_the_classes_take_turns_is_no_clock():
+    angle = np.random.default_rng(0).uniform(0, 360, 900)
+    table = pd.DataFrame(np.random.default_rng(1).normal(size=(900, 3)))
+    found = fs.inspect(table.assign(angle=angle, label=angle // 30 % 2))
+    assert "angle" in list(found.statistics["feature"])
+    assert "on unseen rows." in found.summary
+
+
+def test_no_sensor_of_a_real_pump_is_taken_for_a_unit(public_data):
+    for file in sorted(public_data.glob("skab/valve*/*.csv")):
+        found = fs.inspect(file, label="anomaly", drop="changepoint")
+        assert found.summary.endswith("8 features. Scores would be on later rows."), file
+
+
 MINUTES = pd.date_range("2024", periods=3000, freq="min")
 
 
@@ -150,6 +187,11 @@ MINUTES = pd.date_range("2024", periods=3000, freq="min")
     [
         ({}, "they are a series. The last rows are"),
         ({"hours": np.random.default_rng(0).uniform(1, 2, 3000).cumsum()}, "'hours' counts time"),
+        ({"load_cycles": ROW + ROW % 2 / 3}, "'load_cycles' counts time"),
+        (
+            {"installed": np.random.default_rng(0).choice(MINUTES[:40], 3000)},
+            "they are a series. The last rows are",
+        ),
         ({"timestamp": MINUTES}, "The last rows are held out"),
         ({"timestamp": MINUTES, "run": ROW // 10}, "The last recordings are held out"),
         ({"time_ms": ROW % 50 * 10}, "starts again, and so marks 60 recordings"),
@@ -162,6 +204,12 @@ def test_a_series_is_tested_on_its_last_whole_stretches(columns, said):
     assert sides(run, ROW // 50) == (set(range(48)), set(range(48, 60)))
     assert "resample the test set&#39;s 12 stretches" in Path("run/report.html").read_text()
     assert holds_chance(run)
+
+
+def test_slow_flags_are_a_series_too():
+    flags = lfilter([1], [1, -0.99], np.random.default_rng(0).normal(size=(12, 3000))).T > 0
+    table = pd.DataFrame(np.where(flags, "high", "low")).assign(label=walk()["label"])
+    assert "on later rows" in fs.inspect(table).summary
 
 
 def test_files_that_were_joined_out_of_order_are_one_clock():
@@ -255,7 +303,8 @@ def test_a_speed_in_hertz_is_questioned(catalog):
     [
         np.linspace(0, 1, 1100),
         np.linspace(0, 1, 1100).round(2),
-        np.tile(np.arange(110, 0, -1), 10),
+        np.tile(np.arange(40, 0, -1), 10),
+        np.arange(1000) % 41 / 10,
         np.random.default_rng(0).normal(300, 15, 11_000).round(),
     ],
 )

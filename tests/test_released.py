@@ -74,7 +74,10 @@ def test_its_model_checks_its_input_too(commands):
     assert "dead" in run.predict("dead.npy")["reason"][0]
     rows = pd.read_csv("new.csv").assign(heat=np.nan)
     assert set(fs.open_run("runs/table").predict(rows)["label"]) == {"unknown"}
+    assert "The healthy class is &#39;healthy&#39;" in Path(run.report()).read_text()
+    assert run.evaluate()["false_alarms"][0] == 0
     shutil.rmtree("runs/table/datasets")
+    shutil.rmtree("cache")
     assert_as_it_was(fs.open_run("runs/table").predict("new.csv"), expected("table", "predict"))
 
 

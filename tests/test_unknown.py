@@ -11,7 +11,7 @@ from pandas.testing import assert_frame_equal
 from scipy import stats
 
 import faultsearch as fs
-from faultsearch.data.checks import window_checks
+from faultsearch.data.checks import clipped_shares, window_checks
 
 from workspace import REPOSITORY, blobs, command
 
@@ -57,6 +57,7 @@ NEW_RECORDINGS = {
     "flat": (np.full(2 * RATE, 2.5), "unknown", "is dead"),
     "drops out": (np.r_[noise(1), np.zeros(RATE // 4), noise(1)], "unknown", "At 1.02 s: .* dead"),
     "clipped": (whine().clip(-2, 2), "unknown", "is clipped"),
+    "clipped before noise": (whine().clip(-1.5, 1.5) + noise(level=0.01), "unknown", "is clipped"),
     "gaps": (np.r_[noise(), np.nan], "unknown", "missing"),
     "knocks": (noise() + 14 * (np.arange(2 * RATE) % 500 == 0), "unknown", "impulsiveness"),
     "loud late": (np.r_[noise(4), noise(1, 5)], "unknown", r"At 3\.\d+ s: The level"),
@@ -121,6 +122,11 @@ def test_evaluate_counts_an_unknown_answer_as_neither_right_nor_an_alarm():
     assert scores["macro_f1"] == pytest.approx((2 / 3 + 1) / 2)
 
 
+@pytest.mark.parametrize("signal", [noise(), RNG.uniform(size=8000), np.sin(np.arange(8000) / 7)])
+def test_a_signal_that_is_merely_bounded_is_not_clipped(signal):
+    assert clipped_shares(signal[None], np.array([0]), 8000) == 0
+
+
 def test_the_checks_are_the_usual_statistics():
     windows = RNG.standard_t(5, (3, 2, 512)) + 7
     found = window_checks(windows)
@@ -152,8 +158,9 @@ def pump(rows=600, seed=0):
         ({"vib": np.nan}, "'vib' is missing, and never was in training."),
         ({"loaded": ""}, "'loaded' is missing, and never was in training."),
         ({"loaded": "Half"}, "'loaded' is 'Half', which training never had."),
-        ({"temp": 0}, "The sensor 'temp' is dead: it reads 0, far from all training data."),
+        ({"temp": 0}, "The sensor 'temp' is dead: it reads 0, outside all training data."),
         ({"temp": 61.5}, "The sensor 'temp' is stuck or clipped: it reads 61.5 again and again."),
+        ({"vib": -999}, "The sensor 'vib' is dead: it reads -999, outside all training data."),
         ({"flow": np.nan}, ""),
         ({}, ""),
     ],
@@ -162,6 +169,20 @@ def test_rows_that_cannot_be_vouched_for(change, reason):
     found = fit(pump()).predict(pump(100, seed=1).assign(**change))
     assert set(found["reason"]) == {reason}
     assert set(found["label"]) == ({"unknown"} if reason else {"ok", "fault"})
+
+
+def test_a_logger_that_hangs_is_noticed_from_then_on():
+    run, new = fit(pump()), pump(500, seed=1).assign(flow=np.nan)
+    new.iloc[480:] = new.iloc[480]
+    assert list(run.predict(new)["label"] == "unknown") == list(new.index >= 480)
+
+
+def test_evaluate_takes_labels_however_they_are_written():
+    table = pump().assign(label=lambda t: t["label"] == "fault")
+    table.to_csv("t.csv", index=False)
+    run = fit("t.csv")
+    for same in (table, table.astype({"label": int})):
+        assert_frame_equal(run.evaluate(same), run.evaluate("t.csv"))
 
 
 def test_only_an_all_clear_is_withheld_for_a_value_beyond_the_healthy_ones():

@@ -27,14 +27,15 @@ def audit(
     """The columns to learn from, chosen among the dataset's by training rows, and the findings."""
     facts, seen = dataset.manifest, split.seen
     rows = dataset.features().drop(columns=splitter.grouping.not_features).iloc[seen]
-    findings = split_findings(facts, splitter, split)
+    giveaways: list[Finding] = []
     if rows.columns.empty:
-        reasons = " ".join(finding.found for finding in findings)
+        reasons = " ".join(f.found for f in split_findings(facts, splitter, split, []))
         raise InputError(f"{facts.name} has no column left to learn from. {reasons}")
     if "table" in facts.recipe:
         insisted = facts.recipe["table"].get("features", [])
         left_out, giveaways = find_giveaways(rows, splitter.labels[seen], insisted)
-        rows, findings = rows.drop(columns=left_out), findings + giveaways
+        rows = rows.drop(columns=left_out)
+    findings = split_findings(facts, splitter, split, list(rows.columns)) + giveaways
     if absent := [repr(name) for name in dataset.absent_from_test() if name in rows]:
         raise InputError(f"The test set has no column {listing(absent)}, which the model needs.")
     index = splitter.index

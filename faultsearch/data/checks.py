@@ -10,7 +10,9 @@ from faultsearch.data.dealing import Ints
 
 Signal = NDArray[Any]
 PARTS_OF_A_WINDOW, SHORTEST_PART = 8, 64
-SAMPLES_AT_ONCE = 1 << 20
+SAMPLES_AT_ONCE, MOST_SAMPLES_SORTED = 1 << 20, 1 << 16
+# As shares of a signal's range.
+PLATEAU_WIDTHS = np.array([0.01, 0.03, 0.1])
 
 
 def window_checks(windows: Signal, clipped: Signal | None = None) -> pd.DataFrame:
@@ -54,9 +56,26 @@ def _at_extremes(signal: Signal) -> Signal:
     return found
 
 
+def _on_a_plateau(channel: Signal) -> Signal:
+    """The samples that pile up near an extreme, as when noise or a filter follows the clipping."""
+    sample = np.sort(channel[:: 1 + 2 * (len(channel) // MOST_SAMPLES_SORTED)])
+    low, high = sample[[len(sample) // 1000, -1 - len(sample) // 1000]]
+    found = np.zeros(len(channel), bool)
+    for sign, edge, ordered in ((1, low, sample), (-1, -high, -sample[::-1])):
+        for width in PLATEAU_WIDTHS * (high - low):
+            outer, both = np.searchsorted(ordered, [edge + width, edge + 2 * width])
+            # Noise has fewer samples in the outer band than in the next, and a sine 2.4 times more.
+            expected = 3 * (both - outer) + len(sample) / 500
+            if outer > expected + 4 * np.sqrt(expected + 3 * outer):
+                found |= sign * channel < edge + width
+                break
+    return found
+
+
 def clipped_shares(signal: Signal, starts: Ints, samples: float) -> Signal:
     """As (starts, channels), from the signal as it was recorded: resampling rounds a flat top."""
     ends = np.minimum(starts + round(samples), signal.shape[1])
-    places = [np.flatnonzero(channel) for channel in _at_extremes(signal)]
+    marks = _at_extremes(signal) | np.array([_on_a_plateau(channel) for channel in signal])
+    places = [np.flatnonzero(channel) for channel in marks]
     counts = [np.searchsorted(each, ends) - np.searchsorted(each, starts) for each in places]
     return np.transpose(counts) / samples

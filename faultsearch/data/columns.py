@@ -16,8 +16,15 @@ def category_of(text: "pd.Series[str]") -> "pd.Series[str]":
     return text.fillna("").astype("str").str.strip().str.lower()
 
 
+def spelled_as(values: "pd.Series[str]", known: list[str]) -> "pd.Series[str]":
+    """As training spelled them: 1 for True, say, or 2.0 for 2."""
+    spelled = {_meaning(each): each for each in known}
+    others = (each for each in values.unique() if each not in known)
+    return values.replace({v: spelled[m] for v in others if (m := _meaning(v)) in spelled})
+
+
 def _meaning(category: str) -> str:
-    return TRUTHS.get(category) or re.sub(r"^(-?\d+)[.,]0*$", r"\1", category)
+    return TRUTHS.get(category.lower()) or re.sub(r"^(-?\d+)[.,]0*$", r"\1", category)
 
 
 class Columns(BaseModel):
@@ -54,11 +61,7 @@ class Columns(BaseModel):
         return {name: list(range(*span)) for name, span in zip(self.names, spans, strict=True)}
 
     def category(self, rows: pd.DataFrame, name: str) -> "pd.Series[str]":
-        """A text column as training spelled it: 1 for true, say, or 2.0 for 2."""
-        values, known = category_of(rows[name]), self.categories[name]
-        spelled = {_meaning(each): each for each in known}
-        others = (each for each in values.unique() if each not in known)
-        return values.replace({v: spelled[m] for v in others if (m := _meaning(v)) in spelled})
+        return spelled_as(category_of(rows[name]), self.categories[name])
 
     def encode(self, rows: pd.DataFrame) -> NDArray[np.float64]:
         flags = [

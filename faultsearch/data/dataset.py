@@ -90,6 +90,11 @@ class DatasetManifest(Manifest):
         return sum(shard.rows for shard in self.shards["rows"])
 
 
+def source_of(recipe: dict[str, Any]) -> dict[str, Any]:
+    """What a stored recipe says of its table or its recordings."""
+    return dict(recipe.get("table") or recipe.get("recordings") or {})
+
+
 def place_in(store: Folder, name: str, fingerprint: str) -> Folder:
     return store / f"datasets/{name}/{fingerprint}"
 

@@ -15,7 +15,7 @@ from faultsearch.errors import listing
 # A column gives the label away if it removes this share of the errors of guessing blindly.
 NEARLY_ALL = 0.95
 MOST_VALUES, FEWEST_ROWS_OF_A_VALUE, FEWEST_ERRORS = 100, 5, 10
-SPARE_CODES, RARE, MOST_FLAGS_PAIRED = 6, 0.1, 20
+SPARE_CODES, RARE, COMMON, MOST_FLAGS_PAIRED = 6, 0.1, 0.25, 20
 
 
 def find_giveaways(
@@ -58,7 +58,12 @@ def _codes(column: "pd.Series[float] | pd.Series[str]", classes: int) -> Ints:
     most = classes + SPARE_CODES if pd.api.types.is_numeric_dtype(column) else MOST_VALUES
     if len(values) <= min(most, len(column) / FEWEST_ROWS_OF_A_VALUE):
         return codes
-    return (column.isna() | column.eq("")).to_numpy().astype(np.intp)
+    is_none = column.isna() | column.eq("")
+    # A cost of 0 or a ticket of "-" says that there is none too.
+    usual = int(np.bincount(codes).argmax())
+    if (isinstance(values[usual], str) or values[usual] == 0) and np.mean(codes == usual) >= COMMON:
+        is_none |= codes == usual
+    return is_none.to_numpy().astype(np.intp)
 
 
 def _explained(codes: Ints, y: Ints) -> float:

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from faultsearch.data.dataset import DatasetManifest, LabelType
+from faultsearch.data.dataset import LabelType, source_of
 from faultsearch.data.names import words_of
 from faultsearch.data.readers import TABLE_READERS
 from faultsearch.errors import InputError
@@ -18,7 +18,8 @@ MOST_CLASSES = 1000
 FAULTY = "faulty"
 WITHOUT_HEALTHY = "Give it as --healthy, to count missed faults and to have each all-clear checked."
 # Up to so many, each class may have only a row or two. A recording gives many rows.
-FEW_OF_ROWS, FEW_OF_RECORDINGS, MANY_NUMBERS = 20, 100, 50
+FEW_OF_ROWS, FEW_OF_RECORDINGS = 20, 100
+FEW_NUMBERS, MANY_NUMBERS = 10, 50
 FAULT = r"(fault|failure|defect|damage|error|anomal(y|ie))s?"
 HEALTHY = re.compile(
     rf"(healthy?|normal|ok|okay|good|baseline|nominal|intact|undamaged|none|non ?faulty|"
@@ -28,14 +29,14 @@ OF_FAULTS = re.compile(rf"\b({FAULT}|faulty|fail(ed)?|broken|defective|damaged|a
 NEGATED = re.compile(r"\b(no|not|non|free|without)\b")
 
 
-def healthy_class(dataset: DatasetManifest) -> str | None:
+def healthy_class(classes: list[str], recipe: dict[str, Any]) -> str | None:
     """The one class with a plain name such as normal; or "no" in a column such as `failure`."""
-    if binary := dataset.recipe.get("binary"):
+    if binary := recipe.get("binary"):
         return str(binary)
-    plain = [name for name in dataset.classes if HEALTHY.fullmatch(words_of(name))]
-    column = words_of(dataset.reading.label)
-    if not plain and len(dataset.classes) == 2 and OF_FAULTS.search(column):
-        answers = {name.casefold().removesuffix(".0"): name for name in dataset.classes}
+    plain = [name for name in classes if HEALTHY.fullmatch(words_of(name))]
+    column = words_of(source_of(recipe).get("label", ""))
+    if not plain and len(classes) == 2 and OF_FAULTS.search(column):
+        answers = {name.casefold().removesuffix(".0"): name for name in classes}
         for no, yes in (("0", "1"), ("false", "true"), ("no", "yes")):
             if answers.keys() == {no, yes} and not NEGATED.search(column):
                 return answers[no]
@@ -69,7 +70,7 @@ def require_classes(labels: "pd.Series[Any]", origin: object, name: str, of_rows
     """Refuses labels that look like a measurement or an id."""
     counts = labels.value_counts()
     about = f"{origin}: '{name}' has {len(counts)} values in {len(labels)} rows"
-    if len(counts) > FEW_OF_ROWS and _is_continuous(labels):
+    if len(counts) > FEW_NUMBERS and _is_continuous(labels):
         raise InputError(
             f"{about}, and looks continuous. A label has to name classes, so bin the values, or "
             "give another --label. If they are classes, put a letter before each."
@@ -90,10 +91,16 @@ def _is_continuous(labels: "pd.Series[Any]") -> bool:
     if not np.isfinite(numbers).all():
         return False
     counts = np.bincount(codes)[np.argsort(numbers)]
-    # A rounded measurement has about as many rows at each value as at the next.
-    is_smooth = np.mean(np.diff(counts) ** 2) < counts.var() / 2
+    is_sparse = np.mean(counts == 1) > 0.8
     if (numbers % 1).any():
-        return bool(len(values) > MANY_NUMBERS or np.median(counts) < 5 or is_smooth)
-    counts_down = np.mean(np.diff(numbers[codes]) < 0) > 0.8
-    is_sparse = len(values) > FEW_OF_RECORDINGS and np.median(counts) < 3
-    return bool(len(values) > MANY_NUMBERS and (is_smooth or counts_down or is_sparse))
+        steps = np.diff(np.sort(numbers))
+        is_rounded = np.mean(np.isclose(steps, steps.min())) > 0.9
+        is_unlike_codes = is_rounded or np.median(counts) < 5 or len(values) > MANY_NUMBERS
+        return bool(is_sparse or (len(values) > FEW_OF_ROWS and is_unlike_codes))
+    # A rounded measurement has about as many rows at each value as at the next, and thin tails.
+    is_smooth = np.mean(np.diff(counts) ** 2) < counts.var() / 2
+    has_tails = max(counts[0], counts[-1]) < counts.max() / 4 or len(values) > MANY_NUMBERS
+    counts_down = np.mean(np.diff(numbers[codes]) < 0) > 0.8 and not is_sparse
+    if counts_down or (is_smooth and has_tails):
+        return len(values) > FEW_OF_ROWS
+    return bool(is_sparse) and len(values) > FEW_OF_RECORDINGS

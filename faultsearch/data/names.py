@@ -20,6 +20,7 @@ ID = re.compile(
 TIME = re.compile(r"(date|time|date ?time|time ?stamp)( (s|sec|ms|utc))?")
 MAYBE_TIME = re.compile(r"(.* )?(t|ts|time|timestamp|epoch|zeit|seconds|elapsed)( .*)?")
 SETTING = re.compile(r"\b(rpm|speed|load|torque|hz|freq|frequency|hp|feed|drehzahl)\b")
+COUNTER = re.compile(r"\b(cycles?|total|count|counter|cum|cumulative|hours|sum)\b")
 MEASURE = re.compile(
     r"([mµμucdk]?m|in|inch|ft|mils?|rad|l|m3|kg)(/(s|sec|min|h)(\^?2|²)?)?( ?(rms|pk|peak))?|"
     r"ips|m?g|[mk]?[vawn]|k?hz|rpm|nm|[hkm]?pa|m?bar|psi|dba?|%|(°|deg ?)?[cf]|k|celsius|fahrenheit"
@@ -34,6 +35,10 @@ def words_of(name: str) -> str:
 
 def is_same(name: str, other: str) -> bool:
     return column_key(name) == column_key(other)
+
+
+def names_a_setting(name: str) -> bool:
+    return bool(SETTING.search(words_of(name))) and not COUNTER.search(words_of(name))
 
 
 def names_a_whole(name: str) -> bool:

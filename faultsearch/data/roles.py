@@ -10,11 +10,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from faultsearch.data import names
+from faultsearch.data.columns import TRUTHS
 from faultsearch.data.dataset import NOT_TRAINED_ON, Finding
 from faultsearch.data.readers import RECORDING_READERS
 from faultsearch.data.readers.sheet import Sheet
 from faultsearch.data.times import CLOCK, DATE, mostly
-from faultsearch.data.units import UnitTest
+from faultsearch.data.units import UnitEvidence
 from faultsearch.errors import InputError
 from faultsearch.specs.recipe import Table
 
@@ -78,7 +79,7 @@ def assign_roles(sheet: Sheet, spec: Table) -> Roles:
             Finding(check=check, found=f"'{name}' {found}.", action=NOT_TRAINED_ON)
         )
         # The split may turn out to need one whose values repeat, or one that counts.
-        if 2 * sheet.text(name).nunique() <= len(sheet) or sheet.number_share(name) == 1:
+        if sheet.text(name).duplicated(keep=False).mean() >= 0.5 or sheet.number_share(name) == 1:
             roles.kept.append(name)
     if "unit" not in roles.given:
         roles.findings += _dropped_units(sheet, dropped, label)
@@ -89,7 +90,7 @@ def assign_roles(sheet: Sheet, spec: Table) -> Roles:
 def _dropped_units(sheet: Sheet, dropped: list[str], label: str) -> Iterator[Finding]:
     """A dropped column is not stored, so the split cannot go by it."""
     y = pd.factorize(sheet.text(label))[0]
-    test = UnitTest(pd.DataFrame(index=range(len(y))), y, is_table=True)
+    test = UnitEvidence(pd.DataFrame(index=range(len(y))), y, is_table=True)
     for name in dropped:
         column: pd.Series[Any] = sheet.text(name)
         if column.str.fullmatch(r"\d*").all():
@@ -154,7 +155,7 @@ def _set_aside(sheet: Sheet, name: str, is_numeric: bool) -> _Aside | None:
     names_things = not is_numeric or np.mean(numbers % 1 == 0) > 0.7
     if is_numeric and re.fullmatch(names.PARTS, words):
         names_things = names_things and distinct > 2 and np.mean(np.diff(numbers) != 0) < 0.25
-    if names_things and 1 < distinct <= len(sheet) / 2:
+    if names_things and 1 < distinct <= len(sheet) / 2 and not _is_a_switch(text):
         if names.UNIT.fullmatch(words) and not names.are_measures(text):
             return _Aside("id column", f"names {distinct} units", "unit")
         if names.RECORDING.fullmatch(words):
@@ -165,8 +166,16 @@ def _set_aside(sheet: Sheet, name: str, is_numeric: bool) -> _Aside | None:
         return _Aside("id column", "is named like an id")
     if not is_numeric and distinct > max(10, len(sheet) / 2):
         return _Aside("id column", "has other text in most rows")
-    counts = _counts_rows(numbers) and not names.SETTING.search(words)
+    counts = _counts_rows(numbers) and not names.names_a_setting(name)
     return _Aside("id column", "counts the rows") if counts else None
+
+
+def _is_a_switch(text: "pd.Series[str]") -> bool:
+    """As a `fan` that is on or off. Two runs or machines may be called 0 and 1 too."""
+    values = {each.lower() for each in text.unique()[:4]} - {""}
+    return values <= TRUTHS.keys() or (
+        values == {"0", "1"} and (text != text.shift()).mean() > 0.25
+    )
 
 
 def _keeps_rising(numbers: NDArray[np.float64]) -> bool:

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from faultsearch.data import names
 from faultsearch.data.dealing import Ints
 
 # A serial correlation with the z-score that it needs: of the sensors' mean, and of any one sensor.
 OF_ALL, OF_ONE = [(0.2, 3.5), (0.1, 5)], [(0.5, 4.5), (0.2, 7)]
 STRONG_OF_ALL, STRONG_OF_ONE, OWN_DRIFT = [(0.3, 6)], [(0.8, 10)], 0.5
-FEW_SETTINGS, FEWEST_ROWS_OF_A_CELL, BACKFITTING_ROUNDS = 12, 5, 3
+# A setting has few values, and a test plan has few settings.
+FEW_VALUES, MOST_SETTINGS = 12, 3
+FEWEST_ROWS_OF_A_CELL, BACKFITTING_ROUNDS = 5, 3
 MOST_SENSORS, MOST_ROWS, ROWS_IN_A_PIECE = 64, 20_000, 500
 LONG_STRETCH = 8
 # The gaps between sorted measurements vary as much as their mean, or more. A clock's vary less.
@@ -52,14 +53,17 @@ class SerialTest:
         texts = list(rows.columns.drop(numbers))
         numbers = list(dict.fromkeys([*sensors, *numbers[:MOST_SENSORS], *numbers[-MOST_SENSORS:]]))
         settings = dict(_settings(rows[texts + numbers], y))
+        if _change_apart(list(settings.values())):  # they are slow signals, and no test plan
+            rows, sensors = rows.assign(**settings), list(dict.fromkeys([*sensors, *settings]))
+            settings = {}
         cells = rows.groupby([y, *settings.values()]).ngroup().to_numpy().astype(np.intp)
         # Where those would be too small, the settings' effects are taken to add up.
         self._cells = y if len(y) < FEWEST_ROWS_OF_A_CELL * cells.max() else cells
         self._factors = list(settings.values()) if self._cells is y else []
         keys = sort_keys(rows[[name for name in numbers if name not in settings]], self._cells)
-        is_a_sweep = any(names.SETTING.search(names.words_of(name)) for name in keys)
-        sensors = [name for name in sensors if name not in (*settings, *keys) and not is_a_sweep]
-        self._ranks, self._is_sorted = rows[sensors].rank(pct=True), bool(keys)
+        self.sorted_by = keys
+        sensors = [name for name in sensors if name not in (*settings, *keys)]
+        self._ranks = rows[sensors].rank(pct=True)
 
     def in_order(self) -> bool:
         return _are_alike(_correlations(self._residuals(), np.diff(self._pieces) == 0))
@@ -97,7 +101,7 @@ class SerialTest:
         for _ in range(BACKFITTING_ROUNDS if factors else 1):
             for groups in (*factors, self._cells):
                 ranks = ranks - ranks.groupby(groups).transform("mean")
-            ranks = _without_trends(ranks, self._cells) if self._is_sorted else ranks
+            ranks = _without_trends(ranks, self._cells) if self.sorted_by else ranks
         return ranks
 
 
@@ -115,8 +119,15 @@ def _settings(rows: pd.DataFrame, y: Ints) -> Iterator[tuple[str, Ints]]:
         codes, values = pd.factorize(rows[name], use_na_sentinel=False)
         if len(values) * FEWEST_ROWS_OF_A_CELL <= len(y) and persists(codes):
             is_swept = stretches_of(codes)[-1] < len(values) * (y.max() + 1)
-            if is_swept or len(values) <= FEW_SETTINGS:
+            if is_swept or len(values) <= FEW_VALUES:
                 yield name, codes
+
+
+def _change_apart(columns: list[Ints]) -> bool:
+    """In a test plan, the innermost setting changes about as often as any of them does."""
+    if len(columns) <= MOST_SETTINGS:
+        return False
+    return bool(stretches_of(*columns)[-1] > 2 * max(stretches_of(each)[-1] for each in columns))
 
 
 def sort_keys(numbers: pd.DataFrame, cells: Ints) -> list[str]:

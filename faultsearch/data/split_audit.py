@@ -2,21 +2,27 @@
 
 import numpy as np
 
-from faultsearch.data.dataset import NOT_TRAINED_ON, DatasetManifest, Finding
+from faultsearch.data.dataset import NOT_TRAINED_ON, DatasetManifest, Finding, source_of
 from faultsearch.data.dealing import Ints
 from faultsearch.data.names import is_same
 from faultsearch.data.splits import Split
 from faultsearch.data.splitter import Level, Splitter
 from faultsearch.errors import listing
 
-FEW_STRETCHES = 5
+FEW_STRETCHES, LARGE_TEST_SHARE = 5, 1 / 3
 
 
-def split_findings(facts: DatasetManifest, splitter: Splitter, split: Split) -> list[Finding]:
+def split_findings(
+    facts: DatasetManifest, splitter: Splitter, split: Split, trained: list[str]
+) -> list[Finding]:
     """The dataset's own findings, with what the split has since made of each column."""
     grouping = splitter.grouping
-    own = [*_unit_findings(facts, splitter, split), *_order_findings(facts, splitter, split)]
-    named = [*grouping.candidates, *grouping.not_features, *filter(None, [facts.order])]
+    own = _unit_findings(facts, splitter, split, trained) + _order_findings(facts, splitter, split)
+    named = [
+        *grouping.candidates,
+        *grouping.not_features,
+        *filter(None, [facts.order and grouping.clock]),
+    ]
     replaced = tuple(f"'{name}' ".casefold() for name in named)
     return [
         finding
@@ -25,14 +31,11 @@ def split_findings(facts: DatasetManifest, splitter: Splitter, split: Split) -> 
     ] + own
 
 
-def _is_trained_on(name: str, facts: DatasetManifest, splitter: Splitter) -> bool:
-    is_a_feature = not facts.windows and name in facts.features
-    return is_a_feature and name not in splitter.grouping.not_features
-
-
-def _unit_findings(facts: DatasetManifest, splitter: Splitter, split: Split) -> list[Finding]:
+def _unit_findings(
+    facts: DatasetManifest, splitter: Splitter, split: Split, trained: list[str]
+) -> list[Finding]:
     grouping, findings = splitter.grouping, []
-    stated = (facts.recipe.get("table") or facts.recipe.get("recordings") or {}).get("unit")
+    stated = source_of(facts.recipe).get("unit")
     for name, codes in grouping.candidates.items():
         if is_same(name, stated or "") or (facts.windows and list(grouping.candidates) == ["unit"]):
             continue  # the user has said so
@@ -44,7 +47,7 @@ def _unit_findings(facts: DatasetManifest, splitter: Splitter, split: Split) -> 
             found += " Its values repeat, and each nearly fixes the label."
         elif name not in grouping.chosen:
             found = f"'{name}' is named like a unit, and has {count} values."
-        action = "Trained on." if _is_trained_on(name, facts, splitter) else NOT_TRAINED_ON
+        action = "Trained on." if name in trained and not facts.windows else NOT_TRAINED_ON
         action += f" {_how_parted(codes, splitter, split)}"
         if name not in grouping.chosen and (deciding := grouping.chosen or [stated or ""])[0]:
             action += f" The split goes by {listing(map(repr, deciding))}, unless --unit names it."
@@ -92,7 +95,9 @@ def _order_findings(facts: DatasetManifest, splitter: Splitter, split: Split) ->
             findings.append(Finding(check="one stretch", found=found, action=action))
     tested = splitter.groups[Level.EPISODE][split.test]
     if tested.min() >= 0 and (count := len(np.unique(tested))) < FEW_STRETCHES:
-        found = f"The test rows are only {count} unbroken stretches, each of one class."
+        found = (
+            f"The test rows are only {count} unbroken {'stretches' if count > 1 else 'stretch'}."
+        )
         action = "The score may be far off, either way. It takes more changes of class."
         findings.append(Finding(check="few stretches", found=found, action=action))
     return findings
@@ -113,7 +118,10 @@ def _what_is_held_out(facts: DatasetManifest, splitter: Splitter, split: Split) 
     groups = whole.get(next(iter(levels))) if len(levels) == 1 else None
     if is_latest:
         within = "" if times[split.test].min() > times[seen].max() else " of each class"
-        return f"The last {groups or 'rows'}{within} are held out."
+        said = f"The last {groups or 'rows'}{within} are held out."
+        if (share := len(split.test) / split.rows) > LARGE_TEST_SHARE:
+            said += f" They are {share:.0%} of all rows."
+        return said
     if groups:
         return f"Whole {groups} are held out, and not the last rows."
     if Level.ROW in levels:

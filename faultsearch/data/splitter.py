@@ -10,8 +10,11 @@ from numpy.typing import NDArray
 from faultsearch.data.cleaning import cleaned
 from faultsearch.data.dataset import KEPT, Dataset
 from faultsearch.data.dealing import Ints, deal
-from faultsearch.data.grouping import Grouping, find_grouping
+from faultsearch.data.duplicates import twins_of, with_copies_joined
+from faultsearch.data.grouping import AuditedRows, Grouping
+from faultsearch.data.ordering import order_recordings, order_rows
 from faultsearch.data.splits import Fold, Split, groups_in
+from faultsearch.data.unit_choice import choose_units
 from faultsearch.errors import InputError, listing, suggest
 from faultsearch.specs.job import SplitSpec
 
@@ -57,25 +60,31 @@ class Splitter:
         self.labels, self.classes = pd.factorize(index["label"], sort=True)
         self.positions = index["position"].fillna(-1).to_numpy(np.int64)
         # For each level, every row's group. It is -1 where the data does not say.
+        groups = groups_in(index)
         self.groups = {
-            Level.UNIT: pd.factorize(index["unit"])[0],
+            Level.UNIT: pd.factorize(groups["unit"].str.casefold())[0],
             Level.RECORDING: pd.factorize(index["recording"])[0],
             Level.BLOCK: self.positions,
-            Level.EPISODE: groups_in(index)["episode"].fillna(-1).to_numpy(np.int64),
+            Level.EPISODE: groups["episode"].fillna(-1).to_numpy(np.int64),
             Level.ROW: twins,
         }
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Splitter":
         features = dataset.features()
-        twins = _twins_of(features)
-        grouping = find_grouping(dataset, twins)
+        twins = twins_of(features)
+        grouping = Grouping(dataset.index())
+        # The simulated rig and tables by class state their groups and their order.
+        if dataset.manifest.recipe.keys() & {"table", "recordings"}:
+            data = AuditedRows(dataset, twins)
+            choose_units(data, grouping)
+            (order_rows if data.is_table else order_recordings)(data, grouping)
         if windows := dataset.manifest.windows:
-            index = _with_copies_joined(grouping.index, twins)
+            index = with_copies_joined(grouping.index, twins)
             return cls(index, twins, windows.samples, features, grouping)
         if grouping.not_features:
             features = features.drop(columns=grouping.not_features)
-            twins = _twins_of(features) if len(features.columns) else twins
+            twins = twins_of(features) if len(features.columns) else twins
         return cls(grouping.index, twins, 1, features, grouping)
 
     def split(self, spec: SplitSpec, at_random: bool = False, thorough: bool = False) -> Split:
@@ -287,23 +296,3 @@ def _cut_at_one_time(
     if len(spanning) < 2:
         return by_class
     return np.where(np.isin(labels, spanning), together, by_class)
-
-
-def _twins_of(features: pd.DataFrame) -> Ints:
-    numbers = features.select_dtypes("number") + 0.0  # -0.0 and 0.0 are twins
-    alike = numbers.join(features.drop(columns=numbers.columns))
-    return pd.factorize(pd.util.hash_pandas_object(alike, index=False))[0]
-
-
-def _with_copies_joined(index: pd.DataFrame, twins: Ints) -> pd.DataFrame:
-    """Copies of a recording count as one recording, and their units as one unit."""
-    content = pd.Series(twins).groupby(index["recording"]).transform(lambda rows: hash(tuple(rows)))
-    own = index.groupby([content, "is_test"])
-    recording = own["recording"].transform("first")
-    if recording.equals(index["recording"]):
-        return index
-    unit, joined = index["unit"], own["unit"].transform("min")
-    while not joined.equals(unit):
-        unit = joined.groupby(unit).transform("min") if unit.notna().any() else joined
-        joined = unit.groupby([content, index["is_test"]]).transform("min")
-    return index.assign(recording=recording, unit=unit)

@@ -11,11 +11,15 @@ from numpy.typing import NDArray
 
 from faultsearch.data import names
 from faultsearch.data.dealing import Ints
+from faultsearch.data.labels import HEALTHY
+from faultsearch.data.readers.sheet import MISSING
 
 # Of the intraclass correlation of the label. A few values must fix it better than many, and
 # a part of it is enough where the sensors differ from value to value too.
-ALL_OF_IT, NEARLY_ALL, MOST, A_PART = 0.95, 0.85, 0.6, 0.25
-MANY_VALUES, LONGEST_HOLD = 8, 8
+ALL_OF_IT, NEARLY_ALL, MUCH, MOST, A_PART = 0.95, 0.85, 0.65, 0.6, 0.25
+MANY_VALUES, SPARE_VALUES, LONGEST_HOLD = 8, 4, 8
+# Whole numbers that are all multiples of this, or of more, were set by someone.
+ROUND = 5
 # In standard errors. A table has many columns of numbers, and so many chances.
 SURE_OF_NAMES, SURE_OF_NUMBERS = 2, 4
 LEAST_VARIANCE_RATIO, LEAST_ROUGHNESS = 3, 0.3
@@ -48,7 +52,7 @@ def label_correlation(codes: Ints, y: Ints) -> tuple[float, float]:
 
 
 @dataclass(frozen=True)
-class UnitTest:
+class UnitEvidence:
     """`sensors` and `y` have a row for each distinct row of a table, or for each recording."""
 
     sensors: pd.DataFrame
@@ -62,41 +66,50 @@ class UnitTest:
             return False
         codes = codes_of(column)
         correlation, z = label_correlation(codes, self.y)
-        if correlation < A_PART or z < (
-            SURE_OF_NUMBERS if is_numeric and self.is_table else SURE_OF_NAMES
-        ):
+        is_a_reading = is_numeric and self.is_table
+        if correlation < A_PART or z < (SURE_OF_NUMBERS if is_a_reading else SURE_OF_NAMES):
             return False
-        if is_numeric and self.is_table and _is_a_held_reading(column, codes):
+        if is_a_reading and is_measured(column, codes):
             return False
         counts = pd.crosstab(codes, self.y).drop(index=-1, errors="ignore")
         marked = (counts / counts.sum()).idxmax(axis=1).to_numpy().astype(np.intp)
+        if self._is_a_code(name, column, codes, marked):
+            return False
         is_many = len(counts) >= MANY_VALUES
-        if self._is_a_code(marked) or (not is_many and correlation < NEARLY_ALL):
+        least = MUCH if not is_many and self._has_offsets(name, codes) else NEARLY_ALL
+        if not is_many and correlation < least:
             return False
         if not is_numeric:
             return correlation >= MOST or self._has_offsets(name, codes)
+        values = np.unique(column.dropna())
+        is_whole = (values % 1 == 0).all()
+        if names.names_a_setting(name) or (is_whole and np.gcd.reduce(values.astype(int)) >= ROUND):
+            return self._has_rough_offsets(name, codes)
         if correlation >= MOST and not _follows_the_order(counts, marked, correlation):
-            return True
+            return bool(is_whole) or self._has_offsets(name, codes)
         # The label follows the size of a sensor's value or of a load, and of serial numbers too.
-        words, values = names.words_of(name), np.unique(column.dropna())
-        if names.SETTING.search(words):
-            return False
-        if correlation >= ALL_OF_IT and (values % 1 == 0).all():
+        if correlation >= MUCH and is_whole:
             sizes = counts.sum(axis=1)
             is_planned = sizes.var() < sizes.mean() / 10 and np.median(np.diff(values)) == 1
-            if is_planned or names.UNIT.fullmatch(words):
+            if is_planned or names.UNIT.fullmatch(names.words_of(name)):
                 return True
-            if not is_many:
+            if not is_many and correlation >= ALL_OF_IT:
                 return self._has_offsets(name, codes)
         return self._has_rough_offsets(name, codes)
 
-    def _is_a_code(self, marked: Ints) -> bool:
-        """As the kinds of a fault are, and not as machines: most classes have just one value."""
+    def _is_a_code(self, name: str, column: "pd.Series[Any]", codes: Ints, marked: Ints) -> bool:
+        """As the kinds of a fault are, and not as machines. `marked` has each value's class."""
         sizes = np.bincount(self.y)
         values = np.bincount(marked, minlength=len(sizes))
+        if np.mean(values > 1) < 0.5 and len(marked) < len(sizes) + SPARE_VALUES:
+            return True
         usual = sizes.argmax() if self.healthy is None else self.healthy
-        is_short = self.is_table and len(marked) < len(sizes) + MANY_VALUES
-        return bool(np.mean(values > 1) < 0.5 or (is_short and values[usual] == 1))
+        if not self.is_table or values[usual] > 1:
+            return False
+        # The healthy rows have one value: that of their one machine, or one that says "none".
+        text = str(column[self.y == usual].mode(dropna=False).iloc[0]).casefold()
+        is_none = text in (*MISSING, "0", "0.0") or HEALTHY.fullmatch(names.words_of(text))
+        return bool(is_none) or not self._has_offsets(name, codes)
 
     @cached_property
     def _ranks(self) -> pd.DataFrame:
@@ -148,12 +161,21 @@ class UnitTest:
         return sorted(scores, key=lambda n: (max(scores[n], enough), -groupings[n].max()))
 
 
-def _is_a_held_reading(column: "pd.Series[float]", codes: Ints) -> bool:
-    """A slow instrument's last value fills the few rows until its next. Those are a series."""
-    held = np.count_nonzero(np.diff(codes) == 0)
-    repeated = len(codes) - codes.max() - 1
-    is_brief = len(codes) < LONGEST_HOLD * (len(codes) - held)
-    return bool(is_brief and 2 * held > repeated and (column.dropna() % 1).any())
+def is_measured(column: "pd.Series[float]", codes: Ints) -> bool:
+    """Whether numbers repeat as an instrument's do, and not as the names of things."""
+    steps, sizes = np.diff(codes[codes >= 0]), np.bincount(codes[codes >= 0])
+    moves = steps[steps != 0]
+    # It wanders up and down, by far less than it would between any two rows.
+    anywhere = np.abs(np.diff(np.random.default_rng(0).permutation(codes[codes >= 0]))).mean()
+    comes_back = len(moves) > 1.5 * len(sizes) and 0.25 < np.mean(moves > 0) < 0.75
+    if comes_back and np.abs(steps).mean() < anywhere / 4 and np.abs(moves).mean() < anywhere / 2:
+        return True
+    if not (column.dropna() % 1).any():
+        return False
+    # A slow instrument's last value fills the few rows until its next; or the counts are lopsided.
+    held = len(steps) - len(moves)
+    is_held = 2 * held > len(steps) - len(sizes) and len(steps) < LONGEST_HOLD * len(moves)
+    return bool(is_held or np.mean(sizes == 1) > 0.1 or sizes.max() > 20 * np.median(sizes))
 
 
 def _least_ratio(freedom: float) -> float:

@@ -53,7 +53,10 @@ def claim_run(folder: Folder, job: Job, dataset: Dataset) -> tuple[Job, RunManif
         # The default follows the budget, and must not move when that is extended.
         job = job.model_copy(update={"population": manifest.job["population"]})
     if job.healthy is None:
-        healthy = manifest.job["healthy"] if manifest else healthy_class(dataset.manifest)
+        facts = dataset.manifest
+        healthy = (
+            manifest.job["healthy"] if manifest else healthy_class(facts.classes, facts.recipe)
+        )
         job = job.model_copy(update={"healthy": healthy})
     population, budget = job.sizes()
     trials = None if budget.trials == math.inf else budget.trials

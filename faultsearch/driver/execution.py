@@ -93,7 +93,7 @@ def _announce(folder: Folder, manifest: RunManifest, dataset: Dataset, history: 
         log.info("Audit, %s: %s %s", finding.check, finding.found, finding.action)
     if not manifest.audit:
         log.info("Audit: no leak found.")
-    if healthy := manifest.job["healthy"]:
+    if healthy := manifest.healthy:
         log.info("The healthy class is '%s'.", printable(healthy))
     else:
         log.info("No class is known to be the healthy one. %s", WITHOUT_HEALTHY)

@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from faultsearch.data.columns import Columns
 from faultsearch.data.dataset import Dataset, Finding
+from faultsearch.data.labels import healthy_class
 from faultsearch.manifests import Manifest
 from faultsearch.specs.study import moved_with
 from faultsearch.storage import Folder, open_folder
@@ -37,6 +38,11 @@ class RunManifest(Manifest):
     audit: list[Finding]
     job: dict[str, Any]
     code: dict[str, str]
+
+    @property
+    def healthy(self) -> str | None:
+        """The job's. Format version 1 did not fill in a class with a plain name."""
+        return self.job["healthy"] or healthy_class(self.dataset.classes, self.dataset.recipe)
 
     def open_dataset(self, run: Folder) -> Dataset:
         return Dataset(open_folder(moved_with(run, self.job["dataset"])))

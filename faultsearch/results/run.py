@@ -1,7 +1,9 @@
 """Opens a run for reading, also while it is going on."""
 
+import hashlib
 import logging
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,7 +19,7 @@ from faultsearch.results.manifest import RunManifest
 from faultsearch.results.tables import Tables
 from faultsearch.search.history import History
 from faultsearch.search.journal import Journal
-from faultsearch.storage import Folder, LocalFolder, Location, open_folder
+from faultsearch.storage import Folder, LocalFolder, Location, cache_folder, open_folder
 
 # What serves, reads or draws is imported where it is used, so that a table comes at once.
 if TYPE_CHECKING:
@@ -102,23 +104,30 @@ class Run:
         scored = finals[row][1]
         file = scored.bundle if tested else scored.deployed or scored.bundle
         bundle = Bundle.from_bytes(self.folder.read(file) or b"", f"{self.folder}/{file}")
-        return (
-            bundle if bundle.manifest.ranges else self._with_ranges(bundle, file != scored.bundle)
-        )
+        if bundle.manifest.ranges:
+            return bundle
+        return self._with_ranges(bundle, file, is_deployed=file != scored.bundle)
 
-    def _with_ranges(self, bundle: "Bundle", is_deployed: bool) -> "Bundle":
+    def _with_ranges(self, bundle: "Bundle", file: str, is_deployed: bool) -> "Bundle":
         """A model of format version 1 has none of its own, so they are taken from its dataset."""
-        from faultsearch.data.labels import healthy_class
         from faultsearch.serving.ranges import TrainingRanges
 
+        # That reads every signal, so it is done once on each machine.
+        about = f"{self.manifest.dataset.fingerprint} {self.manifest.healthy} {file}"
+        cache, name = cache_folder(), f"ranges/{hashlib.sha256(about.encode()).hexdigest()}.json"
+        if stored := cache.read(name):
+            return bundle.with_ranges(TrainingRanges.model_validate_json(stored))
         try:
             dataset = self.manifest.open_dataset(self.folder)
             rows = np.arange(dataset.manifest.rows) if is_deployed else self._split().seen
-            healthy = bundle.manifest.healthy or healthy_class(dataset.manifest)
-            ranges = TrainingRanges.of(dataset, bundle.manifest.columns, rows, healthy)
+            ranges = TrainingRanges.of(
+                dataset, bundle.manifest.columns, rows, self.manifest.healthy
+            )
         except FaultsearchError as error:
             log.warning("Without its dataset, this model cannot check its input. %s", error)
             return bundle
+        with suppress(FaultsearchError, OSError):
+            cache.write(name, ranges.model_dump_json().encode())
         return bundle.with_ranges(ranges)
 
     def predict(

@@ -43,7 +43,8 @@ class BundleManifest(Manifest):
 
     @property
     def healthy_class(self) -> int | None:
-        return None if self.healthy is None else self.classes.index(self.healthy)
+        name = self.ranges.healthy_class if self.ranges else self.healthy
+        return None if name is None else self.classes.index(name)
 
 
 class Member(NamedTuple):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from faultsearch.data.checks import window_checks
+from faultsearch.data.columns import spelled_as
 from faultsearch.errors import InputError, listing
 from faultsearch.models.model import Array
 from faultsearch.serving.bundle import Bundle
@@ -28,12 +29,13 @@ def evaluate(bundle: Bundle, data: Iterable[Samples], snr: Sequence[float] = ())
     found: list[list[tuple[Array, Array]]] = [[] for _ in levels]
     for part, samples in enumerate(data):
         assert samples.labels is not None
-        if unknown := sorted(set(samples.labels) - set(facts.classes)):
+        names = spelled_as(pd.Series(samples.labels, dtype="str"), facts.classes)
+        if unknown := sorted(set(names) - set(facts.classes)):
             raise InputError(
                 f"{samples.file or 'The data'} has the labels {listing(unknown)}, and the model "
                 f"knows only {listing(facts.classes)}."
             )
-        labels.append(pd.Index(facts.classes).get_indexer(pd.Index(samples.labels)))
+        labels.append(pd.Index(facts.classes).get_indexer(pd.Index(names)))
         for level, parts in zip(levels, found, strict=True):
             # Each level has the same noise at another size, whichever others are asked for.
             noisy = _noisy(samples, level, np.random.default_rng(part))

@@ -46,7 +46,7 @@ class TrainingRanges(BaseModel):
             found.slowest_rpm = speeds.min() if len(speeds) else None
             return found
         found.complete = list(numbers.columns[numbers.notna().all()])
-        found.continuous = _continuous(numbers, index["label"])
+        found.continuous = _continuous(numbers[list(found.overall)], index["label"])
         for name, known in columns.categories.items():
             counts = category_of(table[name]).value_counts()
             found.complete += [name] * ("" not in counts)

@@ -25,6 +25,7 @@ DEAD, QUIET, LOUD, IMPULSIVE = 30, 4, 2, 1.5
 LEAST_CLIPPED_SHARE = 0.005
 # The same for a table's number, in widths of its range.
 BEYOND = 0.5
+ERROR_CODES = (0, -1, 999, -999, 9999, -9999, 99999, -99999, 32767, -32768, 65535)
 FEWEST_STUCK_ROWS, LEAST_STUCK_SHARE = 10, 0.2
 FEWEST_FAULTY_WINDOWS, CLEARLY_FAULTY = 3, 0.2
 
@@ -44,13 +45,13 @@ def row_reasons(manifest: BundleManifest, samples: Samples, probabilities: Array
     """For each row of a table, or each window of a recording."""
     count = len(probabilities)
     reasons = Reasons(*(each[:count] for each in _reasons(manifest, samples)))
-    return reasons.given(probabilities.argmax(axis=1) == _healthy(manifest))
+    return reasons.given(probabilities.argmax(axis=1) == manifest.healthy_class)
 
 
 def recording_reason(manifest: BundleManifest, samples: Samples, probabilities: Array) -> str:
     """`probabilities` are its windows'. One doubtful part is enough: a mean would hide it."""
     against_any, against_healthy = _reasons(manifest, samples)
-    healthy = _healthy(manifest)
+    healthy = manifest.healthy_class
     if (against_any != "").any() or probabilities.mean(axis=0).argmax() != healthy:
         return _first_of_a_recording(against_any, samples)
     assert samples.starts is not None
@@ -72,11 +73,6 @@ def _first_of_a_recording(reasons: Array, samples: Samples) -> str:
     is_a_window = marked[0] < len(samples.starts)
     where = f"At {samples.starts[marked[0]]:.3g} s" if is_a_window else "At its end"
     return f"{where}: {reasons[marked[0]]}"
-
-
-def _healthy(manifest: BundleManifest) -> int:
-    name = manifest.ranges and manifest.ranges.healthy_class
-    return manifest.classes.index(name) if name else -1
 
 
 def _reasons(manifest: BundleManifest, samples: Samples) -> Reasons:
@@ -140,13 +136,14 @@ def _unlike_healthy_signals(ranges: TrainingRanges, checks: pd.DataFrame) -> Fou
     for number, of_channel in _channels(checks) if ranges.healthy else ():
         level, kurtosis = (checks[f"{name}_{number}"].to_numpy() for name in ("level", "kurtosis"))
         lowest, highest = ranges.healthy[f"level_{number}"]
-        sharpest = ranges.healthy[f"kurtosis_{number}"][1]
+        flattest, sharpest = ranges.healthy[f"kurtosis_{number}"]
         # The more impulsive a healthy signal is, the more its kurtosis varies. Noise has 3.
         most = max(IMPULSIVE * sharpest, 3 * (sharpest - 3) + 3 * IMPULSIVE)
         for title, values, marks, side, edge in (
             ("level", level, level > LOUD * highest, "highest", highest),
             ("impulsiveness (kurtosis)", kurtosis, kurtosis > most, "highest", sharpest),
             ("level", level, level < lowest / QUIET, "lowest", lowest),
+            ("kurtosis", kurtosis, kurtosis < min(flattest, 3) / IMPULSIVE, "lowest", flattest),
         ):
             yield marks, [text.format(title + of_channel, v / edge, side) for v in values[marks]]
 
@@ -174,24 +171,34 @@ def _broken_rows(manifest: BundleManifest, ranges: TrainingRanges, rows: pd.Data
 
 
 def _dead_columns(ranges: TrainingRanges, numbers: pd.DataFrame) -> Found:
-    """A dead sensor reads zero or sticks at a value, and a clipped one piles up at its limit."""
-    for name in numbers.columns[(numbers == 0).any()].intersection(ranges.continuous):
+    """A dead sensor reads zero or an error code, or sticks. A clipped one piles up at its limit."""
+    continuous = set(ranges.continuous)
+    is_a_code = numbers.isin(ERROR_CODES)
+    for name in numbers.columns[is_a_code.any()].intersection(list(ranges.overall)):
         low, high = ranges.overall[name]
-        if not low - BEYOND * (high - low) <= 0 <= high + BEYOND * (high - low):
-            text = f"The sensor '{name}' is dead: it reads 0, far from all training data."
-            yield (numbers[name] == 0).to_numpy(), text
-    # Copies of whole rows are no fault of a sensor.
-    distinct = numbers[ranges.continuous].drop_duplicates()
-    count = max(FEWEST_STUCK_ROWS, int(LEAST_STUCK_SHARE * len(distinct)))
-    ordered = np.sort(distinct.to_numpy(), axis=0)
-    is_piled = ordered[count - 1 :] == ordered[: max(len(ordered) - count + 1, 0)]
-    stuck = np.flatnonzero(is_piled.any(axis=0))
-    # With most of them constant, someone is trying what one of the others does.
-    for place in stuck if 2 * len(stuck) <= len(ranges.continuous) else ():
-        name = ranges.continuous[place]
-        for value in np.unique(ordered[: len(is_piled), place][is_piled[:, place]]):
-            text = f"The sensor '{name}' is stuck or clipped: it reads {value:g} again and again."
-            yield (numbers[name] == value).to_numpy(), text
+        margin = 0 if name in continuous else BEYOND * (high - low)
+        marks = (is_a_code[name] & ~numbers[name].between(low - margin, high + margin)).to_numpy()
+        text = "The sensor '{}' is dead: it reads {:g}, outside all training data."
+        if high > low:
+            yield marks, [text.format(name, value) for value in numbers[name][marks]]
+    values = numbers[ranges.continuous].to_numpy()
+    # Copies of whole rows, here and there, are no fault of a sensor.
+    ordered = np.sort(pd.DataFrame(values).drop_duplicates().to_numpy(), axis=0)
+    piled = _in_runs(ordered, max(FEWEST_STUCK_ROWS, int(LEAST_STUCK_SHARE * len(ordered))))
+    stuck = _in_runs(values, FEWEST_STUCK_ROWS)
+    for place in np.flatnonzero(piled.any(axis=0) | stuck.any(axis=0)):
+        column, name = values[:, place], ranges.continuous[place]
+        marks = stuck[:, place] | np.isin(column, ordered[piled[:, place], place])
+        text = "The sensor '{}' is stuck or clipped: it reads {:g} again and again."
+        yield marks, [text.format(name, value) for value in column[marks]]
+
+
+def _in_runs(values: Array, length: int) -> Marks:
+    """The cells that are among so many equal ones in a row, down their column."""
+    starts = np.ones(values.shape, bool)
+    starts[1:] = values[1:] != values[:-1]
+    runs = np.cumsum(starts.T).reshape(values.T.shape).T
+    return np.bincount(runs.ravel())[runs] >= length
 
 
 def _unlike_healthy_rows(ranges: TrainingRanges, rows: pd.DataFrame) -> Found:

@@ -112,10 +112,13 @@ def _table_part(manifest: BundleManifest, sheet: Sheet, label: str | None) -> Sa
 
 def _numbers(sheet: Sheet, name: str) -> Array:
     """A column that training had as 1 and 0 may come as True and False."""
-    first = next((cell for cell in sheet.text(name) if cell), "")
-    if first.lower() in TRUTHS and (text := sheet.text(name).str.lower()).isin([*TRUTHS, ""]).all():
-        return text.map(TRUTHS).to_numpy(float, na_value=np.nan)
-    return sheet.numbers(name)
+    try:
+        return sheet.numbers(name)
+    except InputError:
+        text = sheet.text(name).str.lower().replace(TRUTHS)
+        if not text.isin(["0", "1", ""]).all():
+            raise
+        return text.replace("", None).to_numpy(float, na_value=np.nan)
 
 
 def _recordings(

@@ -16,6 +16,7 @@ from faultsearch.data.cleaning import cleaned
 from faultsearch.data.columns import Columns
 from faultsearch.data.dataset import Dataset
 from faultsearch.data.dealing import Ints
+from faultsearch.data.labels import healthy_class
 from faultsearch.data.splits import GROUP_COLUMNS, Split, independent_groups
 from faultsearch.errors import FaultsearchError, InputError
 from faultsearch.manifests import MANIFEST, read_manifest
@@ -231,7 +232,9 @@ class Worker:
 
     def _training_ranges(self, with_test: bool) -> TrainingRanges:
         rows = np.arange(self.split.rows) if with_test else self.split.seen
-        return TrainingRanges.of(self.dataset, self._columns, rows, self.job.healthy)
+        facts = self.dataset.manifest
+        healthy = self.job.healthy or healthy_class(facts.classes, facts.recipe)
+        return TrainingRanges.of(self.dataset, self._columns, rows, healthy)
 
 
 def _status_of(error: Exception) -> Status:

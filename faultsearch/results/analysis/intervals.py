@@ -50,7 +50,7 @@ def groups_of(about: pd.DataFrame, level: str, unit_name: str) -> Groups:
     if "episode" not in about or (episodes := pd.factorize(about["episode"])[0]).max() < 0:
         return groups
     codes = np.where(episodes < 0, len(about) + groups.codes, episodes)
-    return Groups("stretches of one class", pd.factorize(codes)[0])
+    return Groups("stretches of the series", pd.factorize(codes)[0])
 
 
 def _groups_or_blocks(about: pd.DataFrame, level: str, unit_name: str) -> Groups:

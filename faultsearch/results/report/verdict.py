@@ -107,7 +107,7 @@ def _commonest(snapshot: Snapshot, counts: Counts) -> tuple[str, dict[str, float
 
 
 def _unknown(snapshot: Snapshot, chosen: Trained) -> Iterator[str]:
-    if healthy := snapshot.manifest.job["healthy"]:
+    if healthy := snapshot.manifest.healthy:
         yield f"The healthy class is '{healthy}'."
     else:
         yield f"No class is known to be the healthy one. {WITHOUT_HEALTHY}"
