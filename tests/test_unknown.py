@@ -195,7 +195,7 @@ def test_only_an_all_clear_is_withheld_for_a_value_beyond_the_healthy_ones():
 @pytest.mark.parametrize("file", ["new.csv", "new.xlsx", "new.parquet"])
 def test_no_row_is_dropped(file):
     run, new = fit(pump()), pump(50, seed=1).drop(columns="label").astype({"loaded": float})
-    is_empty = np.arange(50) % 10 == 3
+    is_empty = np.arange(50) % 10 == 0
     write = {"csv": "to_csv", "xlsx": "to_excel", "parquet": "to_parquet"}[file.partition(".")[2]]
     getattr(new.mask(pd.Series(is_empty), axis=0), write)(file, index=False)
     found = run.predict(file)

@@ -124,7 +124,8 @@ def _speeds(index: pd.DataFrame, rows: pd.DataFrame, seen: Ints) -> Notes:
 
 
 def _turns(index: pd.DataFrame, facts: DatasetManifest) -> Notes:
-    if facts.windows and "rpm" in needs_of(facts.windows.features):
+    is_measured = "recordings" in facts.recipe
+    if is_measured and facts.windows and "rpm" in needs_of(facts.windows.features):
         slowest = index[KEPT + "rpm"].astype(float).min()
         if found := too_few_turns(slowest, facts.windows):
             action = (
@@ -135,9 +136,8 @@ def _turns(index: pd.DataFrame, facts: DatasetManifest) -> Notes:
 
 
 def _level(rows: pd.DataFrame, labels: "pd.Series[str]", facts: DatasetManifest) -> Notes:
-    for name, values in (
-        rows.filter(regex=r"^(plain_)?rms(_\d+)?$").items() if facts.windows else ()
-    ):
+    levels = rows.filter(regex=r"^(plain_)?rms(_\d+)?$")
+    for name, values in levels.items() if facts.windows else ():
         usual = values.groupby(labels).transform(lambda own: own.clip(*own.quantile(USUAL_LEVELS)))
         if 2 * len(apart := classes_apart(usual, labels)) >= labels.nunique():
             told = "each class" if len(apart) == labels.nunique() else listing(apart, 10)

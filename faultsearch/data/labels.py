@@ -85,9 +85,8 @@ def require_classes(labels: "pd.Series[Any]", origin: object, name: str, of_rows
 
 def _is_continuous(labels: "pd.Series[Any]") -> bool:
     codes, values = pd.factorize(labels)
-    numbers = pd.to_numeric(pd.Series(values).str.replace(",", "."), errors="coerce").to_numpy(
-        float
-    )
+    texts = pd.Series(values).str.replace(",", ".")
+    numbers = pd.to_numeric(texts, errors="coerce").to_numpy(float)
     if not np.isfinite(numbers).all():
         return False
     counts = np.bincount(codes)[np.argsort(numbers)]

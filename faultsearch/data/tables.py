@@ -81,7 +81,8 @@ def _rows(sheet: Sheet, roles: Roles, is_test: bool) -> pa.Table:
         "unit": roles.given.get("unit"),
         "recording": roles.given.get("recording"),
     }
-    require_classes(sheet.text(roles.label), sheet.path, roles.label, of_rows=True)
+    if not is_test:
+        require_classes(sheet.text(roles.label), sheet.path, roles.label, of_rows=True)
     # What a test set lacks is null. The audit refuses it if the model turns out to need it.
     numbers, texts, kept = (
         [name for name in each if name in sheet]

@@ -152,7 +152,7 @@ def _broken_rows(manifest: BundleManifest, ranges: TrainingRanges, rows: pd.Data
     columns = manifest.columns
     numbers = rows[columns.numbers]
     texts = {name: columns.category(rows, name) for name in columns.categories}
-    gaps = numbers.isna().assign(**{name: values == "" for name, values in texts.items()})
+    gaps = numbers.isna().join(pd.DataFrame(texts, rows.index) == "")
     yield gaps.all(axis=1).to_numpy(), "The row is empty."
     gaps = gaps[ranges.complete]
     for name in gaps.columns[gaps.any()]:

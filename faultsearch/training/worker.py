@@ -182,15 +182,12 @@ class Worker:
     @cached_property
     def _final_rows(self) -> tuple[Ints, Ints | None]:
         """What the tested model learns from, and the deployed one if there is to be one."""
-        leave_out, tested, deployed = (
-            self.job.split.leave_out,
-            self.split.seen,
-            np.arange(self.split.rows),
-        )
-        features = self.dataset.features()[self._columns.names]
+        leave_out = self.job.split.leave_out
+        tested, deployed = self.split.seen, np.arange(self.split.rows)
         if self.job.protocol == "paper":  # the rows went before the split
             deployed = np.union1d(tested, self.split.test) if leave_out else deployed
         elif leave_out:
+            features = self.dataset.features()[self._columns.names]
             tested = cleaned(features, self._index, tested, leave_out)
             deployed = cleaned(features, self._index, deployed, leave_out)
         # A test set that the user has given is never learned from.
@@ -217,7 +214,6 @@ class Worker:
         )
 
     def _score(self, search: SearchId, winner: Winner, members: list[Params]) -> Scored:
-        # The ranges are of all the rows that were given, whichever of them cleaning took out.
         test, setup = self.split.test, self.setups[search.model]
         winner = replace(winner, tested=winner.tested.with_ranges(self._ranges(False)))
         if winner.deployed:
@@ -231,6 +227,7 @@ class Worker:
         return scored
 
     def _training_ranges(self, with_test: bool) -> TrainingRanges:
+        """Outliers that `split.leave_out` removed count, since new data will have them too."""
         rows = np.arange(self.split.rows) if with_test else self.split.seen
         facts = self.dataset.manifest
         healthy = self.job.healthy or healthy_class(facts.classes, facts.recipe)

@@ -56,7 +56,10 @@ def _gist(name: str) -> str:
 
 
 class Sheet:
-    """Columns are found whatever their case or spacing. Empty rows and columns are left out."""
+    """Columns are found whatever their case or spacing. Empty rows and columns are left out.
+
+    `predict` keeps empty rows, since each needs an answer.
+    """
 
     def __init__(
         self,
@@ -75,7 +78,8 @@ class Sheet:
         ]
         if cells.empty:
             raise InputError(f"{path} has a header and no rows.")
-        if cells.columns[0] == "" and cells.iloc[:, 0].str.fullmatch("[0-9]+").all():
+        firsts = cells.iloc[:, 0][filled.any(axis=1)]
+        if cells.columns[0] == "" and firsts.str.fullmatch("[0-9]+").all():
             cells = cells.iloc[:, 1:]  # row numbers, as pandas and R write them
         self.columns: list[str] = list(cells.columns)
         self._cells = cells
