@@ -203,6 +203,14 @@ def test_no_row_is_dropped(file):
     assert list(found["label"][~is_empty]) == list(run.predict(new)["label"][~is_empty])
 
 
+def test_the_empty_rows_that_a_spreadsheet_leaves_at_the_end_are_none():
+    run, text = fit(pump()), pump(5, seed=1).to_csv(index=False)
+    header, rows = text.split("\n", 1)
+    Path("padded.csv").write_text(text + ",,,,\n" * 2)
+    Path("gaps.csv").write_text(f"{header}\n,,,,\n{rows},,,,\n")
+    assert [len(run.predict(file)) for file in ("padded.csv", "gaps.csv")] == [5, 7]
+
+
 def test_truth_values_read_alike_however_they_are_written():
     new = pump(100, seed=1)
     spellings = [new, new.astype({"loaded": int}), new.astype({"loaded": float})]

@@ -139,7 +139,7 @@ class Dataset:
         if names := [name for name in self._rows.column_names if name.startswith(CHECK)]:
             return self._rows.select(names).to_pandas().rename(columns=lambda n: n[len(CHECK) :])
         parts = (windows for _, windows in self.windows(np.arange(self.manifest.rows)))
-        return pd.concat(map(window_checks, parts), ignore_index=True)
+        return pd.concat((pd.DataFrame(window_checks(each)) for each in parts), ignore_index=True)
 
     def inputs(self, kind: Input, columns: Columns | None = None) -> NDArray[Any]:
         """Features as (rows, numbers), or signals as (rows, channels, samples)."""

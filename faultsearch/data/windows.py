@@ -6,7 +6,6 @@ from statistics import median
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import soxr
 from numpy.lib.stride_tricks import sliding_window_view
@@ -81,7 +80,7 @@ class Cut(NamedTuple):
 
     windows: Signal
     starts: Ints
-    checks: pd.DataFrame
+    checks: dict[str, Signal]
 
 
 def cut(recording: Recording, spec: Windowing) -> Cut:
@@ -152,6 +151,6 @@ def recording_rows(recording: Recording, spec: Windowing) -> pa.Table:
         {name: pa.repeat(pa.scalar(each, pa.string()), len(starts)) for name, each in about.items()}
         | {"position": starts, "is_test": np.full(len(starts), entry.is_test)}
         | {FEATURE + name: values for name, values in describe(windows, spec, machine).items()}
-        | {CHECK + name: checks[name].to_numpy()[: len(starts)] for name in checks.columns}
+        | {CHECK + name: values[: len(starts)] for name, values in checks.items()}
         | {"signal": pa.FixedSizeListArray.from_arrays(windows.ravel(), type=signal)}
     )

@@ -59,7 +59,7 @@ def _noisy(samples: Samples, decibels: float, rng: np.random.Generator) -> Sampl
         own = own._replace(windows=np.asarray(with_noise(own.windows, decibels, rng)))
     if (checks := samples.checks) is not None and decibels != np.inf:
         clipped = checks.filter(regex="^clipped_").to_numpy()[: len(values)]
-        checks = window_checks(np.asarray(values), clipped)
+        checks = pd.DataFrame(window_checks(np.asarray(values), clipped))
     return samples._replace(values=values, recorded=own, checks=checks)
 
 

@@ -140,11 +140,11 @@ def _recordings(
             )
         machine = _as_in_training(recording.machine, manifest.reading, needs_of(sets), said)
         require(machine, sets, entry.file)
-        values, starts, checks = cut(recording, windows)
+        values, starts, measures = cut(recording, windows)
         takes_any_rate = any(FEATURE_SETS[name].clarity for name in sets)
         recorded = as_recorded(recording, windows, starts) if takes_any_rate else None
         labels = np.full(len(starts), entry.label, object) if label else None
-        seconds = starts / windows.rate
+        seconds, checks = starts / windows.rate, pd.DataFrame(measures)
         yield Samples(
             values, labels, entry.file, seconds, machine, recorded, checks, recording.has_gaps
         )

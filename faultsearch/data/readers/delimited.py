@@ -1,6 +1,7 @@
 """CSV and its relatives, with any usual separator, with or without a header and a title."""
 
 import csv
+import logging
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
@@ -19,6 +20,7 @@ from faultsearch.data.readers.header import ROWS_SEARCHED, Header, find_header
 from faultsearch.data.readers.sheet import CELLS_AT_ONCE, Sheet, as_cells
 from faultsearch.errors import InputError
 
+log = logging.getLogger(__name__)
 # In the order in which one that occurs in every line is the separator and not part of a cell.
 SEPARATORS = "\t;|, "
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -48,17 +50,24 @@ def read_cells(path: Path, known: Collection[str], at_once: int) -> Iterator[pd.
 
 
 def _without_blank_lines(rows: Rows, width: int) -> Rows:
-    """A line of separators alone is a row of empty cells. With one column, so is an inner blank."""
-    blanks: list[int] = []
+    """A line of separators alone is a row of empty cells, and with one column so is a blank one.
+
+    If all of them are at the end, they are what a spreadsheet leaves there.
+    """
+    empty: list[int] = []
+    has_inner_ones = False
     for line, row in rows:
         if any(map(str.strip, row)):
-            yield from ((blank, [""]) for blank in blanks)
-            blanks.clear()
+            has_inner_ones |= bool(empty)
+            yield from ((each, [""] * width) for each in empty)
+            empty.clear()
             yield line, row
-        elif len(row) >= max(width, 1):
-            yield line, [""] * width
-        elif width == 1:
-            blanks.append(line)
+        elif len(row) >= width > 1 or width == 1:
+            empty.append(line)
+    if has_inner_ones:
+        yield from ((each, [""] * width) for each in empty)
+    elif empty and width > 1:
+        log.info("The empty rows at the file's end, from line %d on, are left out.", empty[0])
 
 
 def _whole(path: Path, rows: dict[int, list[str]], names: list[str]) -> pd.DataFrame:
