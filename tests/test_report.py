@@ -7,7 +7,10 @@ import re
 import shutil
 import subprocess
 import time
+from functools import partial
+from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -22,6 +25,7 @@ from faultsearch.results.figures.drawing import as_bytes
 from faultsearch.results.report import files
 from faultsearch.results.report.canvas import Axis
 from faultsearch.results.report.verdict import Verdict
+from faultsearch.training import worker
 
 from conftest import go_without
 from made_up import made_up_run
@@ -54,9 +58,13 @@ def trained(tmp_path_factory):
 
 
 @pytest.fixture
-def run(trained, in_process):
+def run(trained, in_process, monkeypatch):
     if not trained.exists():
-        fs.fit(table(), out=trained, set=SHORT, **OPTIONS)
+        # Each pack takes as long, so that no slow import shapes the figures against time.
+        clock = SimpleNamespace(time=partial(next, count(time.time())))
+        with monkeypatch.context() as patch:
+            patch.setattr(worker, "time", clock)
+            fs.fit(table(), out=trained, set=SHORT, **OPTIONS)
     shutil.copytree(trained, "runs/pump")
     return fs.open_run("runs/pump")
 

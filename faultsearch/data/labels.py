@@ -1,17 +1,13 @@
 """What a dataset's labels are: classes or a measurement, and which class is the healthy one."""
 
 import re
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from faultsearch.data.dataset import LabelType, source_of
 from faultsearch.data.names import words_of
-from faultsearch.data.readers import TABLE_READERS
 from faultsearch.errors import InputError
 
 MOST_CLASSES = 1000
@@ -41,17 +37,6 @@ def healthy_class(classes: list[str], recipe: dict[str, Any]) -> str | None:
             if answers.keys() == {no, yes} and not NEGATED.search(column):
                 return answers[no]
     return plain[0] if len(plain) == 1 else None
-
-
-def stated_type(table: Path, label: str) -> LabelType | None:
-    """Only Parquet, and so a DataFrame, says of what type a column is."""
-    if TABLE_READERS[table.suffix.lower()] != "parquet":
-        return None
-    kind = next(field.type for field in pq.read_schema(table) if field.name.strip() == label)
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    if pa.types.is_boolean(kind):
-        return "bool"
-    return "int" if pa.types.is_integer(kind) else "float" if pa.types.is_floating(kind) else "text"
 
 
 def typed_classes(classes: list[str], kind: LabelType | None) -> list[Any]:

@@ -1,11 +1,10 @@
 """What a column's name says about it. The patterns are for names as `words_of` gives them."""
 
 import re
+import unicodedata
 from typing import Any
 
 import pandas as pd
-
-from faultsearch.data.readers.header import column_key
 
 _NUMBERED = r" ?(id|no|nr|num|number|name|code|tag|serial|sn|ref|index|idx)"
 _WHOLES = "unit|machine|asset|device|equipment|rig|serial"
@@ -31,6 +30,11 @@ MOST_MEASURES = 20
 def words_of(name: str) -> str:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
     return " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
+
+
+def column_key(name: str) -> str:
+    """What is left of a column's name without what typing and exporting vary."""
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
 
 
 def is_same(name: str, other: str) -> bool:

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from faultsearch.data.dataset import FEATURE, KEPT, Finding, LabelType
-from faultsearch.data.labels import require_classes, stated_type
-from faultsearch.data.readers import read_table
+from faultsearch.data.labels import require_classes
+from faultsearch.data.readers import TABLE_READERS, read_table
 from faultsearch.data.readers.sheet import Sheet
 from faultsearch.data.roles import NOT_A_FEATURE, Roles, assign_roles
 from faultsearch.data.times import moments
@@ -53,9 +54,20 @@ def table_rows(paths: Sequence[Path], spec: Table) -> tuple[pa.Table, TableFacts
         roles.findings,
         _kept(roles),
         order,
-        "text" if spec.flags else stated_type(paths[0], roles.label),
+        "text" if spec.flags else _stated_type(paths[0], roles.label),
     )
     return rows.append_column("position", pa.array(positions.astype("Int64"))), facts
+
+
+def _stated_type(table: Path, label: str) -> LabelType | None:
+    """Only Parquet, and so a DataFrame, says of what type a column is."""
+    if TABLE_READERS[table.suffix.lower()] != "parquet":
+        return None
+    kind = next(field.type for field in pq.read_schema(table) if field.name.strip() == label)
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    if pa.types.is_boolean(kind):
+        return "bool"
+    return "int" if pa.types.is_integer(kind) else "float" if pa.types.is_floating(kind) else "text"
 
 
 def _kept(roles: Roles) -> list[str]:

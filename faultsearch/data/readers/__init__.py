@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from faultsearch.data.names import column_key
 from faultsearch.data.readers.contents import Contents
-from faultsearch.data.readers.header import column_key
 from faultsearch.data.readers.sheet import CELLS_AT_ONCE, Sheet
 from faultsearch.errors import InputError, listing
 

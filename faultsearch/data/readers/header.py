@@ -1,10 +1,11 @@
 """Finds a table's header, under any title, in its first rows."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
+
+from faultsearch.data.names import column_key
 
 ROWS_SEARCHED = 200
 SPACES = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
@@ -25,11 +26,6 @@ class Header(NamedTuple):
     # How surely this is the header, as against that of another separator or sheet.
     known: bool = False
     words: int = 0
-
-
-def column_key(name: str) -> str:
-    """What is left of a column's name without what typing and exporting vary."""
-    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
 
 
 def find_header(given: Sequence[Sequence[str]], known: Collection[str]) -> Header:

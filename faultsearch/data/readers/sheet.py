@@ -13,8 +13,9 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
+from faultsearch.data.names import column_key
 from faultsearch.data.readers.contents import Contents
-from faultsearch.data.readers.header import LIKE_A_NUMBER, SPACES, column_key
+from faultsearch.data.readers.header import LIKE_A_NUMBER, SPACES
 from faultsearch.errors import InputError, listing, suggest
 
 CELLS_AT_ONCE = 500_000
