@@ -100,14 +100,17 @@ def gather(recipe: Recipe, source: Path | None) -> Sources:
 
 def _gather_recordings(recipe: Recipe, spec: Recordings, source: Path | None) -> Sources:
     origin = spec.catalog or source or recipe.folder
-    unit = unit_column(origin, spec.unit, spec.ignore) if _is_a_file(origin) else spec.unit
+    # A folder has no columns, but the catalog that tests it may.
+    unit = (
+        unit_column(origin, spec.unit, spec.ignore) if _is_a_file(origin) else spec.unit or "unit"
+    )
     listed = _listed(origin, spec, spec.classes, unit)
     require_classes(pd.Series([e.label for e in listed]), origin, spec.label, of_rows=False)
     paths = locate_sources(recipe, [entry.file for entry in listed], source)
     entries = [entry for entry in listed if entry.file in paths]
     missing = [entry.file for entry in listed if entry.file not in paths]
     if spec.test:
-        tested = _listed(spec.test, spec, {}, unit if _is_a_file(origin) else unit or "unit")
+        tested = _listed(spec.test, spec, {}, unit)
         home = spec.test if spec.test.is_dir() else spec.test.parent
         found = locate_sources(recipe, [entry.file for entry in tested], home)
         paths |= {TEST_PREFIX + file: path for file, path in found.items()}
@@ -194,8 +197,14 @@ def _windowing(
     rate: float, samples: int, overlap: float, channels: int, sets: list[str]
 ) -> Windowing:
     hop = round(samples * (1 - overlap))
-    shape = {"rate": rate, "samples": samples, "hop": hop, "channels": channels}
-    return Windowing(**shape, features=sets, features_version=max(FEATURE_VERSIONS))
+    return Windowing(
+        rate=rate,
+        samples=samples,
+        hop=hop,
+        channels=channels,
+        features=sets,
+        features_version=max(FEATURE_VERSIONS),
+    )
 
 
 def _usual_reading(entries: list[Entry], spec: Recordings) -> Reading:

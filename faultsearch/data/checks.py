@@ -2,21 +2,19 @@
 
 from collections.abc import Iterator
 from functools import reduce
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from faultsearch.data.dealing import Ints
+from faultsearch.models.model import Array
 
-Signal = NDArray[Any]
 PARTS_OF_A_WINDOW, SHORTEST_PART = 8, 64
 SAMPLES_AT_ONCE, MOST_SAMPLES_SORTED = 1 << 18, 1 << 15
 # As shares of a signal's range.
 PLATEAU_WIDTHS = np.array([0.01, 0.03, 0.1])
 
 
-def window_checks(windows: Signal, clipped: Signal | None = None) -> dict[str, Signal]:
+def window_checks(windows: Array, clipped: Array | None = None) -> dict[str, Array]:
     """For (windows, channels, samples). A column's name ends in the number of its channel.
 
     `level` is the standard deviation, and `quietest` that of the window's quietest eighth.
@@ -37,7 +35,7 @@ def window_checks(windows: Signal, clipped: Signal | None = None) -> dict[str, S
     }
 
 
-def _measures(windows: Signal) -> dict[str, Signal]:
+def _measures(windows: Array) -> dict[str, Array]:
     samples = windows.shape[-1]
     # Less its first sample, a flat signal is zero exactly, whatever a mean would round to.
     x = windows - windows[..., :1]
@@ -56,13 +54,13 @@ def _measures(windows: Signal) -> dict[str, Signal]:
     }
 
 
-def _at_extremes(channel: Signal) -> Ints:
+def _at_extremes(channel: Array) -> Ints:
     """Every signal reaches each of its extremes once, so the first time does not count."""
     again = [np.flatnonzero(channel == edge)[1:] for edge in (channel.min(), channel.max())]
     return np.union1d(*again) if any(map(len, again)) else again[0]
 
 
-def _on_a_plateau(channel: Signal) -> Iterator[Ints]:
+def _on_a_plateau(channel: Array) -> Iterator[Ints]:
     """The samples that pile up near an extreme, as when noise or a filter follows the clipping."""
     sample = np.sort(channel[:: 1 + 2 * (len(channel) // MOST_SAMPLES_SORTED)])
     low, high = sample[[len(sample) // 1000, -1 - len(sample) // 1000]]
@@ -75,7 +73,7 @@ def _on_a_plateau(channel: Signal) -> Iterator[Ints]:
             yield np.flatnonzero(sign * channel < edge + width)
 
 
-def clipped_shares(signal: Signal, starts: Ints, samples: float) -> Signal:
+def clipped_shares(signal: Array, starts: Ints, samples: float) -> Array:
     """As (starts, channels), from the signal as it was recorded: resampling rounds a flat top."""
     ends = np.minimum(starts + round(samples), signal.shape[1])
     places = [reduce(np.union1d, _on_a_plateau(each), _at_extremes(each)) for each in signal]

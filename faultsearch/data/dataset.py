@@ -134,6 +134,7 @@ class Dataset:
         names = self.manifest.features
         return self._rows.select([FEATURE + n for n in names]).rename_columns(names).to_pandas()
 
+    @cached_property
     def checks(self) -> pd.DataFrame:
         """Each window's level, kurtosis and so on. Format version 1 did not store them."""
         if names := [name for name in self._rows.column_names if name.startswith(CHECK)]:

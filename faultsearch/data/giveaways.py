@@ -66,10 +66,15 @@ def _codes(column: "pd.Series[float] | pd.Series[str]", classes: int) -> Ints:
     return is_none.to_numpy().astype(np.intp)
 
 
+def _crossed(rows: Ints, columns: Ints) -> Ints:
+    counts = np.zeros((rows.max() + 1, columns.max() + 1), np.intp)
+    np.add.at(counts, (rows, columns), 1)
+    return counts
+
+
 def _explained(codes: Ints, y: Ints) -> float:
     """The largest share of errors that the codes remove in telling one class from the rest."""
-    own = np.zeros((codes.max() + 1, y.max() + 1), int)
-    np.add.at(own, (codes, y), 1)
+    own = _crossed(codes, y)
     rest = own.sum(axis=1, keepdims=True) - own
     errors, blind_errors = np.minimum(own, rest).sum(0), np.minimum(own.sum(0), rest.sum(0))
     counted = blind_errors >= FEWEST_ERRORS
@@ -110,8 +115,7 @@ def _ruling_out(flags: dict[str, Ints], is_of_class: NDArray[np.bool_]) -> list[
 
 def _is_set_by(y: Ints, codes: Ints) -> bool:
     """Whether the label removes nearly all of the errors in guessing the codes."""
-    counts = np.zeros((y.max() + 1, codes.max() + 1), int)
-    np.add.at(counts, (y, codes), 1)
+    counts = _crossed(y, codes)
     errors, blind_errors = len(y) - counts.max(axis=1).sum(), len(y) - counts.sum(axis=0).max()
     return bool(blind_errors >= FEWEST_ERRORS and errors <= (1 - NEARLY_ALL) * blind_errors)
 

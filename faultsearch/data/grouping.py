@@ -36,12 +36,14 @@ class Grouping:
 class AuditedRows:
     """A dataset's columns as the audit sees them. A user's own test set has no say in it.
 
-    `twins` is equal for rows with equal features.
+    `index` and `features` are the dataset's. `twins` is equal for rows with equal features.
     """
 
-    def __init__(self, dataset: Dataset, twins: Ints) -> None:
+    def __init__(
+        self, dataset: Dataset, index: pd.DataFrame, features: pd.DataFrame, twins: Ints
+    ) -> None:
         self.facts = facts = dataset.manifest
-        index, self.features, self.y = dataset.index(), dataset.features(), dataset.labels()
+        self.features, self.y = features, dataset.labels()
         self.is_table, self.stated = not facts.windows, source_of(facts.recipe)
         self.kept = _kept_columns(index, facts.set_aside, self.is_table)
         # The columns of the user's table or catalog, and those whose role is still open.

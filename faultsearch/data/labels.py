@@ -12,7 +12,6 @@ from faultsearch.errors import InputError
 
 MOST_CLASSES = 1000
 FAULTY = "faulty"
-WITHOUT_HEALTHY = "Give it as --healthy, to count missed faults and to have each all-clear checked."
 # Up to so many, each class may have only a row or two. A recording gives many rows.
 FEW_OF_ROWS, FEW_OF_RECORDINGS = 20, 100
 FEW_NUMBERS, MANY_NUMBERS = 10, 50
@@ -37,6 +36,16 @@ def healthy_class(classes: list[str], recipe: dict[str, Any]) -> str | None:
             if answers.keys() == {no, yes} and not NEGATED.search(column):
                 return answers[no]
     return plain[0] if len(plain) == 1 else None
+
+
+def about_healthy(name: str | None) -> str:
+    """What a run says of its healthy class."""
+    if name:
+        return f"The healthy class is '{name}'."
+    return (
+        "No class is known to be the healthy one. Give it as --healthy, to count missed faults "
+        "and to have each all-clear checked."
+    )
 
 
 def typed_classes(classes: list[str], kind: LabelType | None) -> list[Any]:

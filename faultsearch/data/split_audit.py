@@ -104,11 +104,11 @@ def _order_findings(facts: DatasetManifest, splitter: Splitter, split: Split) ->
 
 
 def _what_is_held_out(facts: DatasetManifest, splitter: Splitter, split: Split) -> str:
+    if splitter.index["is_test"].any():
+        return "The test set is your own."
     levels = set(splitter.test_levels(split).values())
     times = np.arange(split.rows) if facts.windows else splitter.positions
     labels, seen = splitter.labels, split.seen
-    if splitter.index["is_test"].any():
-        return "The test set is your own."
     is_latest = all(
         times[split.test[labels[split.test] == label]].min()
         > times[seen[labels[seen] == label]].max()

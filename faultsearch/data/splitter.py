@@ -76,7 +76,7 @@ class Splitter:
         grouping = Grouping(dataset.index())
         # The simulated rig and tables by class state their groups and their order.
         if dataset.manifest.recipe.keys() & {"table", "recordings"}:
-            data = AuditedRows(dataset, twins)
+            data = AuditedRows(dataset, grouping.index, features, twins)
             choose_units(data, grouping)
             (order_rows if data.is_table else order_recordings)(data, grouping)
         if windows := dataset.manifest.windows:
@@ -149,8 +149,8 @@ class Splitter:
             if min(groups[tested].min(), groups[own if level in IN_ORDER else seen].min()) < 0:
                 return False
             if level == Level.BLOCK:
-                is_one_clock = self.window > 1 or not self.grouping.takes
-                return is_one_clock and bool(groups[tested].min() > groups[own].max())
+                # A clock that starts again says nothing of which rows are the later ones.
+                return not self.grouping.takes and bool(groups[tested].min() > groups[own].max())
             return level == Level.ROW or not np.isin(groups[tested], groups[seen]).any()
 
         levels = {}

@@ -76,8 +76,8 @@ class UnitEvidence:
         if self._is_a_code(name, column, codes, marked):
             return False
         is_many = len(counts) >= MANY_VALUES
-        least = MUCH if not is_many and self._has_offsets(name, codes) else NEARLY_ALL
-        if not is_many and correlation < least:
+        needs_offsets = not is_many and correlation < NEARLY_ALL
+        if needs_offsets and (correlation < MUCH or not self._has_offsets(name, codes)):
             return False
         if not is_numeric:
             return correlation >= MOST or self._has_offsets(name, codes)

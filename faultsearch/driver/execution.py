@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from faultsearch.data.dataset import Dataset
-from faultsearch.data.labels import WITHOUT_HEALTHY
+from faultsearch.data.labels import about_healthy
 from faultsearch.driver.claim import claim_run, library_versions, refuse_smaller_budget
 from faultsearch.driver.progress import Progress
 from faultsearch.driver.recorder import Recorder, write_tables
@@ -93,10 +93,7 @@ def _announce(folder: Folder, manifest: RunManifest, dataset: Dataset, history: 
         log.info("Audit, %s: %s %s", finding.check, finding.found, finding.action)
     if not manifest.audit:
         log.info("Audit: no leak found.")
-    if healthy := manifest.healthy:
-        log.info("The healthy class is '%s'.", printable(healthy))
-    else:
-        log.info("No class is known to be the healthy one. %s", WITHOUT_HEALTHY)
+    log.info("%s", printable(about_healthy(manifest.healthy)))
     if untested := [name for name in facts.classes if name not in split.levels]:
         log.warning("No test rows for %s, so the scores leave these out.", listing(untested))
     done = sum(map(len, history.trials.values()))

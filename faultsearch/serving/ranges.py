@@ -12,7 +12,7 @@ Range = tuple[float, float]
 # A new category is a surprise only if under this share of the training rows had one of their own.
 RARELY_NEW = 0.01
 # In a continuous column no one value, nor repeats of the row before, make this share of a class.
-RARELY_REPEATED, FEWEST_ROWS_OF_A_CLASS = 0.05, 20
+RARELY_REPEATED, FEWEST_ROWS = 0.05, 20
 
 
 class TrainingRanges(BaseModel):
@@ -34,7 +34,7 @@ class TrainingRanges(BaseModel):
         """Of the rows that the model has learned from."""
         index = dataset.index().iloc[rows]
         is_table = not dataset.manifest.windows
-        table = (dataset.features()[columns.names] if is_table else dataset.checks()).iloc[rows]
+        table = (dataset.features()[columns.names] if is_table else dataset.checks).iloc[rows]
         numbers = table.select_dtypes("number")
         found = cls(
             overall=_ranges(numbers),
@@ -49,9 +49,10 @@ class TrainingRanges(BaseModel):
         found.continuous = _continuous(numbers[list(found.overall)], index["label"])
         for name, known in columns.categories.items():
             counts = category_of(table[name]).value_counts()
-            found.complete += [name] * ("" not in counts)
-            is_closed = len(counts) == len(known) and np.sum(counts == 1) < RARELY_NEW * len(rows)
-            found.closed += [name] * bool(is_closed)
+            if "" not in counts:
+                found.complete.append(name)
+            if len(counts) == len(known) and np.sum(counts == 1) < RARELY_NEW * len(rows):
+                found.closed.append(name)
         return found
 
 
@@ -63,7 +64,7 @@ def _ranges(numbers: pd.DataFrame) -> dict[str, Range]:
 def _continuous(numbers: pd.DataFrame, labels: "pd.Series[str]") -> list[str]:
     """Within each class, since a fault may well drive a valve to its stop."""
     values = numbers.to_numpy()
-    is_continuous = np.full(values.shape[1], len(values) >= FEWEST_ROWS_OF_A_CLASS)
+    is_continuous = np.full(values.shape[1], len(values) >= FEWEST_ROWS)
     for rows in labels.groupby(labels).indices.values():
         own, most = values[rows], max(2, int(RARELY_REPEATED * len(rows)))
         ordered = np.sort(own, axis=0)

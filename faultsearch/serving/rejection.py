@@ -36,16 +36,13 @@ class Reasons(NamedTuple):
     against_any: Array
     against_healthy: Array
 
-    def given(self, is_healthy: Marks) -> Array:
-        only = np.where(is_healthy, self.against_healthy, "")
-        return np.where(self.against_any != "", self.against_any, only)
-
 
 def row_reasons(manifest: BundleManifest, samples: Samples, probabilities: Array) -> Array:
     """For each row of a table, or each window of a recording."""
     count = len(probabilities)
-    reasons = Reasons(*(each[:count] for each in _reasons(manifest, samples)))
-    return reasons.given(probabilities.argmax(axis=1) == manifest.healthy_class)
+    against_any, against_healthy = (each[:count] for each in _reasons(manifest, samples))
+    is_healthy = probabilities.argmax(axis=1) == manifest.healthy_class
+    return np.where(is_healthy & (against_any == ""), against_healthy, against_any)
 
 
 def recording_reason(manifest: BundleManifest, samples: Samples, probabilities: Array) -> str:

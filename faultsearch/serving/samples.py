@@ -65,14 +65,12 @@ def stored_samples(dataset: Dataset, rows: Ints) -> Iterator[Samples]:
     if not dataset.manifest.windows:
         yield Samples(dataset.features().iloc[rows], labels[rows])
         return
-    checks = dataset.checks()
     for own, windows in dataset.windows(rows):
         machines = machines_in(index.iloc[own])
         for machine in dict.fromkeys(machines):
             same = np.array([each == machine for each in machines])
-            yield Samples(
-                windows[same], labels[own[same]], machine=machine, checks=checks.iloc[own[same]]
-            )
+            checks = dataset.checks.iloc[own[same]]
+            yield Samples(windows[same], labels[own[same]], machine=machine, checks=checks)
 
 
 def read_samples(

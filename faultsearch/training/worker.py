@@ -219,7 +219,7 @@ class Worker:
         if winner.deployed:
             winner = replace(winner, deployed=winner.deployed.with_ranges(self._ranges(True)))
         about = self._index.iloc[test][[*GROUP_COLUMNS, "label"]].reset_index(names="row")
-        checks = self.dataset.checks().iloc[test] if self.dataset.manifest.windows else None
+        checks = self.dataset.checks.iloc[test] if self.dataset.manifest.windows else None
         samples = Samples(self.dataset.features().iloc[test], checks=checks)
         x, y = self._test_inputs[setup.form], self._labels[test]
         scored = score_and_save(winner, search, about, samples, x, y, self.run)

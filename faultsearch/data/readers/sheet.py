@@ -73,14 +73,14 @@ class Sheet:
         self._stated_decimal = decimal
         cells = cells.apply(lambda column: column.str.strip()) if len(cells) else cells
         filled = cells != ""
+        has_cells = filled.any(axis=1)
         cells = cells.loc[
-            filled.any(axis=1) | keeps_empty_rows,
+            has_cells | keeps_empty_rows,
             filled.any(axis=0).to_numpy() | (cells.columns != ""),
         ]
         if cells.empty:
             raise InputError(f"{path} has a header and no rows.")
-        firsts = cells.iloc[:, 0][filled.any(axis=1)]
-        if cells.columns[0] == "" and firsts.str.fullmatch("[0-9]+").all():
+        if cells.columns[0] == "" and cells.iloc[:, 0][has_cells].str.fullmatch("[0-9]+").all():
             cells = cells.iloc[:, 1:]  # row numbers, as pandas and R write them
         self.columns: list[str] = list(cells.columns)
         self._cells = cells

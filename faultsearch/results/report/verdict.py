@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from faultsearch.data.labels import WITHOUT_HEALTHY
+from faultsearch.data.labels import about_healthy
 from faultsearch.errors import FaultsearchError, listing
 from faultsearch.results.analysis.intervals import NUMBERS, intervals
 from faultsearch.results.analysis.snapshot import Snapshot, Trained
@@ -73,18 +73,19 @@ class Verdict:
             _basis(snapshot, scores["accuracy"]),
             *_seeds(snapshot, chosen, metric),
             *_makeup(chosen),
-            *_unknown(snapshot, chosen),
+            about_healthy(snapshot.manifest.healthy),
+            *_unknown(chosen),
         ]
         return cls(f"{subject} {claim}", warnings(snapshot), list(tiles.values()), sentences)
 
 
 def _subject(chosen: Trained) -> str:
     model, optimizer, _ = chosen.search
-    if optimizer == UNTUNED:
+    if optimizer == UNTUNED or chosen.scored.is_tuned is False:
         return f"{model}, untuned,"
     if chosen.scored.is_tuned is None:  # format version 1 did not record it
         return f"{model}, searched by {optimizer},"
-    return f"{model}, tuned by {optimizer}," if chosen.scored.is_tuned else f"{model}, untuned,"
+    return f"{model}, tuned by {optimizer},"
 
 
 def _of_imbalanced(tiles: dict[str, Tile], level: str) -> str:
@@ -106,11 +107,7 @@ def _commonest(snapshot: Snapshot, counts: Counts) -> tuple[str, dict[str, float
     return name, {metric: float(value) for metric, value in blind.averages().items()}
 
 
-def _unknown(snapshot: Snapshot, chosen: Trained) -> Iterator[str]:
-    if healthy := snapshot.manifest.healthy:
-        yield f"The healthy class is '{healthy}'."
-    else:
-        yield f"No class is known to be the healthy one. {WITHOUT_HEALTHY}"
+def _unknown(chosen: Trained) -> Iterator[str]:
     if share := chosen.scored.unknown:
         yield (
             f"These scores take the likeliest class for every row; for {100 * share:.2g}% of them "
@@ -159,8 +156,9 @@ def _against_baseline(snapshot: Snapshot, chosen: Trained, metric: str, row: dic
     if snapshot.baseline is None:
         return "The baseline has no score yet."
     if snapshot.baseline is chosen:
-        others = "No other model did better on validation." * _is_lowest(snapshot, chosen)
-        return f"This is the baseline itself. {others * (len(snapshot.winners) > 1)}".strip()
+        if len(snapshot.winners) > 1 and _is_lowest(snapshot, chosen):
+            return "This is the baseline itself. No other model did better on validation."
+        return "This is the baseline itself."
     gain = 100 * (row["value"] - snapshot.baseline.scored.metrics[metric])
     side = f"{abs(gain):.1f} points {'above' if gain > 0 else 'below'}" if gain else "the same as"
     said = f"Its {NAMES[metric]} is {side} the baseline's"
