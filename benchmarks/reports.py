@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from made_up import made_up_run
+from support.made_up import made_up_run
 
 RUNS = {
     "3 searches": {"trials": 84},

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from workspace import REPOSITORY
+from support.workspace import REPOSITORY, go_without
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -41,10 +41,6 @@ def pytest_configure():
     os.environ["HF_HUB_OFFLINE"] = "1"
     # A shell's background job ignores Ctrl-C, and would pass that on to the commands under test.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-
-
-def go_without(what):
-    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(what)
 
 
 def pytest_runtest_setup(item):

@@ -18,7 +18,7 @@ from faultsearch.data.rig import simulate
 from faultsearch.specs import study
 from faultsearch.specs.recipe import Rig
 
-from workspace import REPOSITORY, blobs
+from support.workspace import REPOSITORY, blobs
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 # What needs a cluster is run by the cluster's tests, and PopulationSearch by its own.

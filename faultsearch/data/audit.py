@@ -7,12 +7,12 @@ import pandas as pd
 
 from faultsearch.data.columns import Columns
 from faultsearch.data.dataset import KEPT, Dataset, DatasetManifest, Finding
-from faultsearch.data.dealing import Ints
-from faultsearch.data.giveaways import classes_apart, find_giveaways
+from faultsearch.data.group_split import Ints
 from faultsearch.data.machines import FEWEST_USABLE_TURNS, too_few_turns
 from faultsearch.data.split_audit import split_findings
 from faultsearch.data.splits import Split
 from faultsearch.data.splitter import Level, Splitter
+from faultsearch.data.target_leakage import classes_apart, find_giveaways
 from faultsearch.errors import InputError, listing
 from faultsearch.features import needs_of
 

@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from faultsearch.data.dealing import Ints
+from faultsearch.data.group_split import Ints
 from faultsearch.models.model import Array
 
 PARTS_OF_A_WINDOW, SHORTEST_PART = 8, 64

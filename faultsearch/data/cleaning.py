@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from faultsearch.data.dealing import Ints
+from faultsearch.data.group_split import Ints
 
 NEIGHBOURS, OUTLYING_SHARE, MOST_DEVIATIONS = 20, 0.2, 3
 

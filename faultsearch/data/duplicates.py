@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from faultsearch.data.dealing import Ints
+from faultsearch.data.group_split import Ints
 
 
 def twins_of(features: pd.DataFrame) -> Ints:

@@ -9,7 +9,7 @@ import pandas as pd
 from faultsearch.data import names
 from faultsearch.data.catalog import ORDERS
 from faultsearch.data.dataset import KEPT, Dataset, source_of
-from faultsearch.data.dealing import Ints
+from faultsearch.data.group_split import Ints
 
 
 @dataclass

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from faultsearch.data import names, series
-from faultsearch.data.dealing import Ints
+from faultsearch.data.group_split import Ints
 from faultsearch.data.grouping import AuditedRows, Grouping
 from faultsearch.data.series import SerialTest
 from faultsearch.data.units import codes_of, groups_by_class, is_measured

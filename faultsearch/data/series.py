@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from faultsearch.data.dealing import Ints
+from faultsearch.data.group_split import Ints
 
 # A serial correlation with the z-score that it needs: of the sensors' mean, and of any one sensor.
 OF_ALL, OF_ONE = [(0.2, 3.5), (0.1, 5)], [(0.5, 4.5), (0.2, 7)]

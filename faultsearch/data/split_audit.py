@@ -3,7 +3,7 @@
 import numpy as np
 
 from faultsearch.data.dataset import NOT_TRAINED_ON, DatasetManifest, Finding, source_of
-from faultsearch.data.dealing import Ints
+from faultsearch.data.group_split import Ints
 from faultsearch.data.names import is_same
 from faultsearch.data.splits import Split
 from faultsearch.data.splitter import Level, Splitter

@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from faultsearch.data.dataset import Dataset
-from faultsearch.data.dealing import Ints
+from faultsearch.data.group_split import Ints
 from faultsearch.storage import Folder, parquet_bytes, parquet_table
 
 SPLIT, GROUPS = "split.parquet", "groups.parquet"

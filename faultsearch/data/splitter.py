@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from faultsearch.data.cleaning import cleaned
 from faultsearch.data.dataset import KEPT, Dataset
-from faultsearch.data.dealing import Ints, deal
 from faultsearch.data.duplicates import twins_of, with_copies_joined
+from faultsearch.data.group_split import Ints, stratified_group_split
 from faultsearch.data.grouping import AuditedRows, Grouping
 from faultsearch.data.ordering import order_recordings, order_rows
 from faultsearch.data.splits import Fold, Split, groups_in
@@ -217,7 +217,7 @@ class Splitter:
     ) -> Ints:
         labels = self.labels[rows]
         if at_random:
-            return deal(labels, rows, shares, (), rng)
+            return stratified_group_split(labels, rows, shares, (), rng)
         levels = {label: level for label, (level, _) in self._levels(rows).items()}
         in_order = {label for label, level in levels.items() if level in IN_ORDER}
         groups, times = np.empty(len(rows), np.intp), self.positions[rows]
@@ -228,7 +228,7 @@ class Splitter:
             groups[own] = (family << 40) + self.groups[level][rows[own]]
             if level == Level.EPISODE:
                 times[own] = self.groups[level][rows[own]]
-        parts = deal(labels, groups, shares, in_order, rng)
+        parts = stratified_group_split(labels, groups, shares, in_order, rng)
         if self.window == 1 and in_order:
             timed = np.isin(labels, list(in_order))
             parts[timed] = _cut_at_one_time(labels[timed], times[timed], parts[timed], shares, rng)
@@ -290,7 +290,7 @@ def _cut_at_one_time(
     labels: Ints, times: Ints, by_class: Ints, shares: NDArray[np.float64], rng: np.random.Generator
 ) -> Ints:
     """A table's classes that run side by side are cut together. Others keep their own cut."""
-    together = deal(np.zeros_like(labels), times, shares, {0}, rng)
+    together = stratified_group_split(np.zeros_like(labels), times, shares, {0}, rng)
     counts = pd.crosstab(labels, together, normalize="index").reindex(columns=range(len(shares)))
     spanning = counts.index[(counts >= LEAST_PART_OF_A_SHARE * shares).all(axis=1)]
     if len(spanning) < 2:

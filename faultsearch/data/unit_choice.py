@@ -4,7 +4,7 @@ import numpy as np
 
 from faultsearch.data import names
 from faultsearch.data.dataset import KEPT
-from faultsearch.data.dealing import Ints
+from faultsearch.data.group_split import Ints
 from faultsearch.data.grouping import AuditedRows, Grouping
 from faultsearch.data.labels import healthy_class
 from faultsearch.data.units import UnitEvidence, codes_of, groups_by_class, joined

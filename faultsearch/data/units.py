@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from faultsearch.data import names
-from faultsearch.data.dealing import Ints
+from faultsearch.data.group_split import Ints
 from faultsearch.data.labels import HEALTHY
 from faultsearch.data.readers.sheet import MISSING
 

@@ -13,7 +13,7 @@ from scipy import fft
 
 from faultsearch.data.checks import clipped_shares, window_checks
 from faultsearch.data.dataset import CHECK, FEATURE, KEPT, Windowing
-from faultsearch.data.dealing import Ints
+from faultsearch.data.group_split import Ints
 from faultsearch.data.machines import kept_columns, require
 from faultsearch.data.recordings import Recording, Signal
 from faultsearch.errors import InputError

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from faultsearch.data.columns import Columns, category_of
 from faultsearch.data.dataset import KEPT, Dataset
-from faultsearch.data.dealing import Ints
+from faultsearch.data.group_split import Ints
 
 Range = tuple[float, float]
 # A new category is a surprise only if under this share of the training rows had one of their own.

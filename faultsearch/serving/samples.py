@@ -11,7 +11,7 @@ import pandas as pd
 from faultsearch.data.catalog import Entry, is_catalog, read_catalog, read_classes, recordings_in
 from faultsearch.data.columns import TRUTHS
 from faultsearch.data.dataset import Dataset
-from faultsearch.data.dealing import Ints
+from faultsearch.data.group_split import Ints
 from faultsearch.data.machines import WHAT, machines_in, require
 from faultsearch.data.options import Data, DataOptions, as_file
 from faultsearch.data.readers import read_table_in_parts

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from faultsearch.data.dealing import Ints
+from faultsearch.data.group_split import Ints
 from faultsearch.models.auto import Auto
 from faultsearch.models.blend import Blend, Calibration
 from faultsearch.models.model import Array

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 
-from faultsearch.data.dealing import deal
+from faultsearch.data.group_split import stratified_group_split
 from faultsearch.models.blend import LEAST_PROBABILITY, Calibration
 from faultsearch.models.model import Array
 from faultsearch.specs.job import Metric
@@ -38,7 +38,9 @@ class HeldOut:
         """The folds; or, of a single one, thirds that keep its groups whole."""
         parts = self.folds
         if parts is None or not parts.any():
-            parts = deal(self.y, self.groups, np.full(3, 1 / 3), (), np.random.default_rng(0))
+            parts = stratified_group_split(
+                self.y, self.groups, np.full(3, 1 / 3), (), np.random.default_rng(0)
+            )
         return [parts == part for part in np.unique(parts)]
 
     def cross_fitted(self, votes: Sequence[Array], defaults: int = 0) -> Array:

@@ -15,7 +15,7 @@ import torch
 from faultsearch.data.cleaning import cleaned
 from faultsearch.data.columns import Columns
 from faultsearch.data.dataset import Dataset
-from faultsearch.data.dealing import Ints
+from faultsearch.data.group_split import Ints
 from faultsearch.data.labels import healthy_class
 from faultsearch.data.splits import GROUP_COLUMNS, Split, independent_groups
 from faultsearch.errors import FaultsearchError, InputError

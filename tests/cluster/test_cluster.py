@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 import torch
 from pandas.testing import assert_frame_equal
+from test_run import assert_readers_agree, assert_same_run
 
 import faultsearch as fs
 from faultsearch.data.dataset import Dataset
@@ -22,8 +23,7 @@ from faultsearch.search.records import Ended
 from faultsearch.storage import open_folder
 
 from local import BUCKET, LocalCluster, free_ports
-from test_run import assert_readers_agree, assert_same_run
-from workspace import (
+from support.workspace import (
     REPOSITORY,
     TESTS,
     blobs,
@@ -305,7 +305,7 @@ def test_gpus_from_zero_with_a_population_far_larger_than_the_cluster(cluster, t
         population=60,
         trials=120,
     )
-    shutil.copy(TESTS / "toy_models.py", ".")
+    shutil.copy(TESTS / "support/toy_models.py", ".")
     as_the_gpu_manifests_do = json.dumps({"env_vars": {"FAULTSEARCH_GPUS_PER_TRIAL": "0.5"}})
     job = ["job", "submit", "--working-dir", ".", "--runtime-env-json", as_the_gpu_manifests_do]
     client = start(*job, "--", "faultsearch", "run", "job.yaml", program="ray", cwd=".")
@@ -333,7 +333,7 @@ def test_gpus_from_zero_with_a_population_far_larger_than_the_cluster(cluster, t
 
 def test_submit_ships_own_code_and_local_data_and_nothing_holds_a_secret(cluster, tmp_path):
     (tmp_path / "own").mkdir()
-    shutil.copy(TESTS / "toy_models.py", "beside.py")
+    shutil.copy(TESTS / "support/toy_models.py", "beside.py")
     (tmp_path / "own/models.py").write_text("from beside import Toy\nclass Mine(Toy): ...")
     write_job(tmp_path, models=["own.models:Mine"], trials=4, gpus_per_trial=0)
     name = "it's $HOME; `id` & more"

@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 import faultsearch as fs
 
 from local import PROGRAMS, Services, free_ports
-from workspace import REPOSITORY, command, toy, wait_until, write_job
+from support.workspace import REPOSITORY, command, toy, wait_until, write_job
 
 DEMO = REPOSITORY / "jobs/demo.yaml"
 KUBECTL = PROGRAMS[1] / "kubectl"
@@ -156,7 +156,7 @@ def test_a_printed_rayjob_holds_all_that_its_entry_point_needs(kubectl, tmp_path
         key = item["fieldRef"]["fieldPath"].split("'")[1]
         Path("mounted", item["path"]).write_text(head["metadata"]["annotations"][key])
     done = command("run", "mounted/job.yaml", "--out", "run", cwd=".", env={"PYTHONPATH": ""})
-    assert "toy_models:Toy" in done.stdout
+    assert "support.toy_models:Toy" in done.stdout
 
 
 def test_another_image_gives_another_name():

@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.optimize import check_grad
+from scipy.stats import rankdata, zscore
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import Matern
+
+from faultsearch import Choice, Float, Int
+from faultsearch.optimizers import create
+from faultsearch.optimizers.gaussian_process import GaussianProcess
+from faultsearch.optimizers.scout import standard_ranks
+
+from support.optimizing import best_on_shifted, flat, run_out, sphere
+
+RNG = np.random.default_rng(0)
+X, NEW = RNG.random((40, 3)), RNG.random((60, 3))
+Y = np.sin(6 * X[:, 0]) + RNG.normal(0, 0.05, 40)
+
+
+@pytest.fixture
+def process():
+    process = GaussianProcess(np.array([0, 1, 1]))
+    process.fit(X, Y)
+    return process
+
+
+def peer_of(process, x, y):
+    scales, (signal, noise) = np.exp(process._logs[[0, 1, 1]]), np.exp(process._logs[-2:])
+    kernel = signal * Matern(scales, nu=2.5)
+    return GaussianProcessRegressor(kernel, alpha=noise, optimizer=None).fit(x, y)
+
+
+def test_the_surrogate_predicts_as_scikit_learns_does(process):
+    mean, deviation = peer_of(process, X, Y).predict(NEW, return_std=True)
+    assert_allclose(process.optimistic_losses(NEW), mean - deviation, atol=1e-8)
+
+
+def test_the_surrogate_finds_the_parameter_that_matters(process):
+    assert process._logs[1] > process._logs[0] + 1
+
+
+def test_the_gradient_is_that_of_the_misfit(process):
+    value, gradient = (lambda logs, i=i: process._misfit(logs, X, Y)[i] for i in (0, 1))
+    assert check_grad(value, gradient, np.array([-1.0, 0.3, 0.2, -2.0])) < 1e-4
+
+
+def test_a_batch_is_what_refitting_after_each_choice_would_give(process):
+    mean, expected = peer_of(process, X, Y).predict(NEW), []
+    for _ in range(8):
+        peer = peer_of(process, np.vstack([X, NEW[expected]]), np.r_[Y, mean[expected]])
+        scores = mean - peer.predict(NEW, return_std=True)[1]
+        scores[expected] = np.inf
+        expected.append(int(scores.argmin()))
+    assert list(process.choose_batch(NEW, 8)) == expected
+
+
+def test_ranks_share_ties_and_take_failures():
+    losses = np.array([3, np.inf, 1, 3, np.inf, 1e30])
+    assert_allclose(standard_ranks(losses), zscore(rankdata(losses)))
+
+
+def test_the_first_generation_is_a_latin_hypercube():
+    first = create("scout", {"a": Int(0, 9), "b": Int(0, 9)}, population=10).ask()
+    assert sorted(c["a"] for c in first) == sorted(c["b"] for c in first) == list(range(10))
+
+
+def test_is_far_ahead_of_random_search():
+    own, chance = ([best_on_shifted(n, sphere, s) for s in range(5)] for n in ("scout", "random"))
+    assert max(own) < 0.05 * np.median(chance)
+
+
+def test_finds_the_best_of_unordered_choices_through_noise_and_failures():
+    penalties = dict(zip("abcdefgh", [3, 1, 4, 2, 5, 0, 6, 2], strict=True))
+    rng = np.random.default_rng(1)
+
+    def loss(c):
+        value = penalties[c["kind"]] + abs(np.log10(c["lr"]) + 3) + rng.normal(0, 0.1)
+        return None if c["lr"] > 0.05 else value
+
+    optimizer = create("scout", {"kind": Choice(list(penalties)), "lr": Float(1e-6, 1, log=True)})
+    last = run_out(optimizer, loss)[-1]
+    assert sum(c["kind"] == "f" and 3e-4 < c["lr"] < 3e-3 for c in last) >= 10
+
+
+@pytest.mark.parametrize("population", [4, 1000])
+def test_takes_small_and_large_populations(population):
+    space = {"x": Float(0, 1), "y": Float(0, 1)}
+    optimizer = create("scout", space, population=population, budget=max(60, 2 * population))
+    generations = run_out(optimizer, lambda c: abs(c["x"] - 0.7) + abs(c["y"] - 0.2))
+    assert {len(set(flat([each]))) for each in generations} == {population}
+    assert np.median([abs(c["x"] - 0.7) for c in generations[-1]]) < 0.1

@@ -1,0 +1,1 @@
+"""What the tests share: made-up data, toy models, and ways to run the product."""
