@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import torch
+from faultsearch.training.process import set_up_process, training_numerics
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import LinearSVC
@@ -21,7 +22,6 @@ from torch import nn
 from faultsearch.models import Shape, load_model
 from faultsearch.models.adam import Adam
 from faultsearch.models.swarm_weights import hunt
-from faultsearch.training.process import set_up_process, training_numerics
 
 from harness import machine
 from peers.plain_signal_networks import NETWORKS

@@ -10,6 +10,8 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+from faultsearch.search.setups import Form
+from faultsearch.training.process import seed_everything, set_up_process, training_numerics
 from scipy.stats import zscore
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.model_selection import train_test_split
@@ -17,10 +19,8 @@ from sklearn.neighbors import LocalOutlierFactor
 
 from faultsearch.data.splits import Fold
 from faultsearch.models import Shape, load_model
-from faultsearch.search.setups import Form
 from faultsearch.training.folds import FoldData
 from faultsearch.training.loop import Schedule, train
-from faultsearch.training.process import seed_everything, set_up_process, training_numerics
 
 from harness import FEATURES_SOURCE
 

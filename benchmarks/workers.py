@@ -3,6 +3,8 @@
 import tempfile
 from functools import cache
 
+from faultsearch.training.worker import Worker
+
 import faultsearch as fs
 from faultsearch.data.audit import audit
 from faultsearch.data.splitter import Splitter
@@ -10,7 +12,6 @@ from faultsearch.search.packs import Candidate, Pack
 from faultsearch.search.records import Outcome, SearchId
 from faultsearch.specs.job import Job
 from faultsearch.storage import open_folder
-from faultsearch.training.worker import Worker
 
 from harness import FEATURES_SOURCE, REPOSITORY
 

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from faultsearch import optimizers
-    from faultsearch.api import fit, inspect, k8s, prepare, run, submit
+    from faultsearch.api.classify import fit, inspect, prepare
+    from faultsearch.api.jobs import k8s, run, submit
+    from faultsearch.api.optimize import optimize
+    from faultsearch.driver.runs import open_run, open_runs
     from faultsearch.errors import FaultsearchError, InputError
     from faultsearch.optimizers import Choice, Float, Int
-    from faultsearch.results.run import open_run
-    from faultsearch.results.runs import open_runs
 
 __all__ = [
     "Choice",
@@ -25,6 +26,7 @@ __all__ = [
     "k8s",
     "open_run",
     "open_runs",
+    "optimize",
     "optimizers",
     "prepare",
     "run",
@@ -37,15 +39,16 @@ _HOMES = {
     "Float": "optimizers:Float",
     "InputError": "errors:InputError",
     "Int": "optimizers:Int",
-    "fit": "api:fit",
-    "inspect": "api:inspect",
-    "k8s": "api:k8s",
-    "open_run": "results.run:open_run",
-    "open_runs": "results.runs:open_runs",
+    "fit": "api.classify:fit",
+    "inspect": "api.classify:inspect",
+    "k8s": "api.jobs:k8s",
+    "open_run": "driver.runs:open_run",
+    "open_runs": "driver.runs:open_runs",
+    "optimize": "api.optimize:optimize",
     "optimizers": "optimizers:",
-    "prepare": "api:prepare",
-    "run": "api:run",
-    "submit": "api:submit",
+    "prepare": "api.classify:prepare",
+    "run": "api.jobs:run",
+    "submit": "api.jobs:submit",
 }
 
 

@@ -17,7 +17,7 @@ class InputError(FaultsearchError, ValueError):
 
 
 class UnavailableError(InputError):
-    """Data, weights or a package is not to be had here. A study goes on without that part."""
+    """Data, weights or a package is not to be had here. A job's other variants go on."""
 
 
 def suggest(typed: str, known: Iterable[str]) -> str:

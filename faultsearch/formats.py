@@ -23,6 +23,7 @@ LATEX_MARKS = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"}
     | {'"': r"\texttt{\char34}", "`": r"\textasciigrave{}"}
 )
+FIGURE_FORMATS = ("png", "svg", "pdf")
 Parts = Iterable[pd.DataFrame]
 
 

@@ -10,7 +10,7 @@ from faultsearch.storage import Folder
 from faultsearch.validation import validate
 
 MANIFEST = "manifest.json"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class Manifest(BaseModel):

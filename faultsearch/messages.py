@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from faultsearch.formats import printable
 
@@ -16,15 +16,20 @@ class _Printer(logging.Handler):
 
 
 @contextmanager
-def messages(quiet: bool = False) -> Iterator[None]:
-    logger, printer = logging.getLogger("faultsearch"), _Printer()
+def handled_by(handler: logging.Handler) -> Iterator[None]:
+    """Gives the package's log to a handler."""
+    logger = logging.getLogger("faultsearch")
     level, propagate = logger.level, logger.propagate
-    logger.setLevel(logging.WARNING if quiet else logging.INFO)
+    logger.setLevel(logging.INFO)
     logger.propagate = False
-    logger.addHandler(printer)
+    logger.addHandler(handler)
     try:
         yield
     finally:
-        logger.removeHandler(printer)
+        logger.removeHandler(handler)
         logger.setLevel(level)
         logger.propagate = propagate
+
+
+def messages(quiet: bool = False) -> AbstractContextManager[None]:
+    return handled_by(_Printer(logging.WARNING if quiet else logging.INFO))

@@ -21,8 +21,9 @@ def _own_folders(tmp_path, monkeypatch):
 @pytest.fixture
 def in_process(monkeypatch):
     """Runs a job's packs here, one after another, for tests of what does not depend on Ray."""
-    from faultsearch.driver import execution
     from faultsearch.training.worker import start_worker
+
+    from faultsearch.driver import execution
 
     def run_packs(job, plan, folder, recorder, *_):
         worker = start_worker(job, folder.url, granted_gpu=False)

@@ -19,7 +19,16 @@ app = typer.Typer(
 )
 for command in (
     *(jobs.demo, data.fit, data.inspect, data.predict, data.evaluate, data.explain, runs.export),
-    *(jobs.prepare, jobs.run, jobs.submit, jobs.k8s, runs.status, runs.table, runs.report),
+    *(
+        jobs.prepare,
+        jobs.run,
+        jobs.submit,
+        jobs.k8s,
+        runs.status,
+        runs.logs,
+        runs.table,
+        runs.report,
+    ),
 ):
     app.command()(command)
 

@@ -11,13 +11,14 @@ from faultsearch.cli.options import (
     Changes,
     Format,
     OtherModel,
+    Retry,
     RunPlace,
     Source,
     Tested,
     Workers,
     parse_changes,
 )
-from faultsearch.cli.runs import print_comparison, print_table
+from faultsearch.cli.runs import open_classifier, print_comparison, print_table
 from faultsearch.errors import InputError
 
 DATA_HELP = "A table, a folder with a subfolder of recordings for each class, or a catalog."
@@ -82,9 +83,13 @@ def fit(
     time: Annotated[Text, Option(metavar="5m", help="The most that the command may take.")] = None,
     seed: Annotated[Count, Option(metavar="N")] = None,
     workers: Workers = None,
+    start: Annotated[
+        Text, Option(metavar="RUN", help="Begin with an earlier run's best trials.")
+    ] = None,
+    retry: Retry = False,
     set: Changes = None,
 ) -> None:
-    """Find the best classifier for your data. The same command resumes; a larger budget extends."""
+    """Find the best classifier for your data. The same command resumes; a larger one extends."""
     print_comparison(fs.fit(**_options(context, "set"), set=parse_changes(set)))
 
 
@@ -134,7 +139,7 @@ def predict(
     """Print each row's or recording's label and probabilities, or why it is unknown."""
     from faultsearch.formats import render_parts
 
-    parts = fs.open_run(run).predict_in_parts(**_options(context, "run", "format_name"))
+    parts = open_classifier(run).predict_in_parts(**_options(context, "run", "format_name"))
     sys.stdout.writelines(render_parts(parts, format_name))
 
 
@@ -158,7 +163,7 @@ def evaluate(
 ) -> None:
     """Score the saved model on labelled data, with noise added if you ask."""
     options = _options(context, "run", "format_name")
-    print_table(fs.open_run(run).evaluate(**options), format_name)
+    print_table(open_classifier(run).evaluate(**options), format_name)
 
 
 def explain(
@@ -176,11 +181,13 @@ def explain(
 ) -> None:
     """Draw a recording's envelope spectrum with the defect lines, under the model's answer."""
     _require_a_picture("--out", out)
-    fs.open_run(run).explain(**_options(context, "run", "out")).savefig(out)
+    open_classifier(run).explain(**_options(context, "run", "out")).savefig(out)
 
 
 def _require_a_picture(option: str, file: Path | None) -> None:
-    if file and file.suffix.lower() not in (".png", ".svg", ".pdf"):
+    from faultsearch.formats import FIGURE_FORMATS
+
+    if file and file.suffix.lower()[1:] not in FIGURE_FORMATS:
         raise InputError(f"{option} takes a .png, .svg or .pdf file, not {file}.")
 
 

@@ -12,6 +12,7 @@ from faultsearch.cli.options import (
     JobFile,
     Out,
     Quick,
+    Retry,
     Source,
     Store,
     Variant,
@@ -25,7 +26,7 @@ def demo(
     out: Out = None, store: Store = None, changes: Changes = None, workers: Workers = None
 ) -> None:
     """Tune a network on a simulated bearing rig. Needs no data."""
-    from faultsearch.api import DEMO_JOB
+    from faultsearch.api.jobs import DEMO_JOB
 
     print_comparison(fs.run(DEMO_JOB, store=store, out=out, set=parse_changes(changes, workers)))
 
@@ -54,8 +55,9 @@ def run(
     workers: Workers = None,
     variant: Variant = None,
     quick: Quick = False,
+    retry: Retry = False,
 ) -> None:
-    """Run a job and print its comparison. The same command resumes; a larger budget extends."""
+    """Run a job and print its comparison. The same command resumes; a larger one extends."""
     print_comparison(fs.run(**_options(context)))
 
 
@@ -75,6 +77,7 @@ def submit(
     workers: Workers = None,
     variant: Variant = None,
     quick: Quick = False,
+    retry: Retry = False,
 ) -> None:
     """Run a job on a cluster through the Ray Jobs API, and follow its log."""
     print_comparison(fs.submit(**_options(context)))
@@ -90,6 +93,7 @@ def k8s(
     workers: Workers = None,
     variant: Variant = None,
     quick: Quick = False,
+    retry: Retry = False,
     gpu: Annotated[bool, typer.Option("--gpu", help="Use GPUs, if the job does not say.")] = False,
     image: Annotated[
         str | None, typer.Option(help="An image built from cluster/Dockerfile.")

@@ -27,7 +27,12 @@ Variant = Annotated[
     Option(metavar="NAME", help="Only these variants: a name, its start, or a pattern."),
 ]
 Quick = Annotated[bool, Option("--quick", help="At the job's quick size.")]
-Workers = Annotated[int | None, Option(metavar="N", help="The most trials to run at once.")]
+Workers = Annotated[
+    int | None, Option(metavar="N", help="The most trials at once. 0 runs them in this process.")
+]
+Retry = Annotated[
+    bool, Option("--retry", help="After a fix: accept changed code, and rerun failed trials.")
+]
 Format = Annotated[str, Option("--format", help="text, csv, json, markdown or latex.")]
 Tested = Annotated[
     bool, Option("--tested", help="The model that was scored, before it learned from all rows.")

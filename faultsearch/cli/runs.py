@@ -2,37 +2,54 @@
 
 import sys
 from collections.abc import Iterable
-from datetime import datetime
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 from typer import Argument, Option
 
 import faultsearch as fs
 from faultsearch.cli.options import Format, OtherModel, RunPlace, Tested
+from faultsearch.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from faultsearch.results.run import Run
     from faultsearch.results.runs import Runs
+    from faultsearch.tasks.classify.run import ClassifyRun
 
 RunPlaces = Annotated[list[str], Argument(metavar="RUN...", help="Runs, or folders of runs.")]
 
 
 def status(run: RunPlace) -> None:
     """Show how far a run has come, also while it is going on."""
+    from faultsearch.results.logs import local_time
+
     opened = fs.open_run(run)
     history, progress = opened.history, opened.table("progress")
     if end := history.end:
-        state = f"{end.state} at {_clock(end.time)}" + (f": {end.error}" if end.error else "")
+        state = f"{end.state} at {local_time(end.time)}" + (f": {end.error}" if end.error else "")
     elif history.starts:
         last = history.starts[-1]
-        state = f"unfinished; running or killed since {_clock(last.time)} on {last.driver}"
+        state = f"unfinished; running or killed since {local_time(last.time)} on {last.driver}"
     else:
         state = "not started"
     print(f"{opened.name}: {state}")
     print(f"{progress['trials'].sum()} trials done, of at most {progress['budget'].sum()}\n")
     print_table(progress)
+
+
+def logs(
+    run: RunPlace,
+    trial: Annotated[int | None, Option(metavar="N", help="This trial's, in each search.")] = None,
+    failed: Annotated[bool, Option("--failed", help="Those of all that failed.")] = False,
+    final: Annotated[bool, Option("--final", help="Those of the final fits.")] = False,
+    model: Annotated[str | None, Option(metavar="NAME", help="Only of this model.")] = None,
+    optimizer: Annotated[str | None, Option(metavar="NAME", help="Only of this optimizer.")] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="Only of this seed.")] = None,
+) -> None:
+    """Print the driver's log, or the output and the tracebacks of trials."""
+    which = {"model": model, "optimizer": optimizer, "seed": seed}
+    print(fs.open_run(run).logs(trial, failed=failed, final=final, **which), end="")
 
 
 def table(
@@ -41,7 +58,7 @@ def table(
         str,
         Option(
             help="comparison, summary, audit, trials, winners, curves, metrics, confusion, "
-            "predictions, costs, tradeoff, features, progress; "
+            "predictions, costs, tradeoff, features, progress; failures, "
             "classes, class_summary, intervals, diversity, "
             "parameter_importance; or a comparison over seeds and runs: scores, ranks, pairs."
         ),
@@ -92,29 +109,34 @@ def export(
     format_name: Format = "text",
 ) -> None:
     """Write the model as ONNX, with an example that needs neither Ray nor torch."""
-    print_table(fs.open_run(run).export(out, model=model, tested=tested), format_name)
+    print_table(open_classifier(run).export(out, model=model, tested=tested), format_name)
     print(f"To use it: python {out}/example.py DATA", file=sys.stderr)
 
 
 def print_comparison(finished: "Run | Runs") -> None:
+    from faultsearch.formats import printable
+
     if isinstance(finished, Iterable):
         for run in finished:
             print(f"\n{run.name}")
             print_table(run.table("summary"))
         return
-    print_table(finished.table("comparison"))
-    if finished.table("winners")["deployed_bundle"].head(1).notna().any():
-        print("For predict and export it was then trained again on all rows, unless with --tested.")
-    if finished.manifest.job["repeats"] > 1:
+    snapshot = finished.snapshot()
+    print_table(snapshot.table("comparison"))
+    if words := snapshot.closing_words():
+        print(printable(words))
+    if snapshot.seeds > 1:
         print("\nOver the seeds:")
-        print_table(finished.table("summary").drop(columns=["level", "simulated"]))
+        print_table(snapshot.table("summary").drop(columns=["level", "simulated"], errors="ignore"))
+
+
+def open_classifier(location: str) -> "ClassifyRun":
+    if not hasattr(run := fs.open_run(location), "predict"):
+        raise InputError(f"{location} is a run of a function, so it has no model of ours to use.")
+    return cast("ClassifyRun", run)
 
 
 def print_table(rows: "pd.DataFrame", format_name: str = "text") -> None:
     from faultsearch.formats import render
 
     print(render(rows, format_name), end="")
-
-
-def _clock(timestamp: float) -> str:
-    return datetime.fromtimestamp(timestamp).astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")

@@ -24,9 +24,8 @@ from faultsearch.data.dataset import (
 from faultsearch.data.labels import FAULTY
 from faultsearch.errors import InputError, listing
 from faultsearch.manifests import MANIFEST
-from faultsearch.specs.job import Job
 from faultsearch.specs.recipe import Recipe
-from faultsearch.storage import Folder, open_folder
+from faultsearch.storage import Folder
 
 log = logging.getLogger(__name__)
 
@@ -43,12 +42,6 @@ class Receipt(BaseModel):
     classes: list[str] = []
     features: list[str] = []
     text_features: list[str] = []
-
-
-def dataset_of(job: Job, source: Path | None, store: Folder, resumed: str | None = None) -> Dataset:
-    if recipe := job.load_recipe():
-        return prepare(recipe, source, store, resumed)
-    return Dataset(open_folder(job.dataset))
 
 
 def prepare(

@@ -16,7 +16,7 @@ from faultsearch.data.ordering import order_recordings, order_rows
 from faultsearch.data.splits import Fold, Split, groups_in
 from faultsearch.data.unit_choice import choose_units
 from faultsearch.errors import InputError, listing, suggest
-from faultsearch.specs.job import SplitSpec
+from faultsearch.specs.split import SplitSpec
 
 FEW_GROUPS, FEW_ROWS = 10, 10_000
 FOLDS_FOR_FEW_GROUPS = 3

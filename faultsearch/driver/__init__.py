@@ -1,1 +1,1 @@
-"""The one execution path: from a job to a finished run. The driver itself trains nothing."""
+"""The one execution path: from a job to a finished run."""

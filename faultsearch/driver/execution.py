@@ -2,162 +2,165 @@
 
 import logging
 import os
+import shlex
 import socket
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 
-from faultsearch.data.dataset import Dataset
-from faultsearch.data.labels import about_healthy
-from faultsearch.driver.claim import claim_run, library_versions, refuse_smaller_budget
+from faultsearch.driver.opening import OpenedRun, library_versions, open_or_create
 from faultsearch.driver.progress import Progress
-from faultsearch.driver.recorder import Recorder, write_tables
-from faultsearch.driver.reporting import leave_report
-from faultsearch.errors import FaultsearchError, InputError, listing
-from faultsearch.formats import printable
-from faultsearch.manifests import read_manifest
-from faultsearch.models import load_model
-from faultsearch.results.manifest import RunManifest
-from faultsearch.search.clock import Clock
+from faultsearch.driver.recorder import Recorder, RunLog
+from faultsearch.driver.reporting import leave_report, write_tables
+from faultsearch.driver.runs import run_in
+from faultsearch.errors import FaultsearchError
+from faultsearch.manifests import MANIFEST
+from faultsearch.messages import handled_by
+from faultsearch.redaction import redacted
+from faultsearch.results.run import Run
+from faultsearch.results.snapshot import Snapshot
 from faultsearch.search.history import History
-from faultsearch.search.journal import Journal
+from faultsearch.search.in_process import run_in_process
 from faultsearch.search.plan import Plan
 from faultsearch.search.records import Ended, Started
-from faultsearch.search.setups import set_up_models
+from faultsearch.search.worker import pickled
 from faultsearch.specs.files import to_yaml
-from faultsearch.specs.job import Job
 from faultsearch.storage import Folder
-from faultsearch.tune.nursery import nursery
+from faultsearch.tasks import run_class
+from faultsearch.tasks.task import VALUE, Task
+from faultsearch.tune.private.fork_server import fork_server
 
 log = logging.getLogger(__name__)
-WORKER_MODULES = ("faultsearch.tune.trainable", "faultsearch.training.worker")
 
 
-def execute(
-    job: Job, get_dataset: Callable[[str | None], Dataset], folder: Folder, quiet: bool
-) -> None:
-    """`get_dataset` is given the fingerprint of the run's dataset, if there is a run already."""
-    started = time.time()
-    with nursery(WORKER_MODULES, job.training.threads) as nursery_socket:
-        for model in job.models:
-            load_model(model.class_name)  # a mistyped name should not wait for a download
-        _refuse_a_passing_folder(folder)
-        earlier = read_manifest(folder, RunManifest)
-        dataset = get_dataset(earlier.dataset.fingerprint if earlier else None)
-        set_up_models(job, dataset.manifest)  # nor should a job that cannot run claim a folder
-        job, manifest, split = claim_run(folder, job, dataset)
+def execute(task: Task, folder: Folder, quiet: bool, retry: bool = False) -> Run:
+    """`retry` takes changed code for a fix, and runs the failed trials again."""
+    started, run_log = time.time(), RunLog()
+    modules = ["faultsearch.tune.trainable", *task.modules_to_preload()]
+    forks = nullcontext() if task.job.workers == 0 else fork_server(modules, task.job.cpus)
+    with forks as fork_socket, handled_by(run_log):
+        opened = open_or_create(task, folder, started, retry)
+        job, plan, end = task.job, opened.plan, opened.history.end
 
-        journal = Journal(folder)
-        journal.check_whole()
-        history = History(journal.records)
-        if history.budgets:
-            refuse_smaller_budget(folder, history.budgets[-1], job)
-        setups = set_up_models(job, dataset.manifest, manifest.columns)
-        plan = Plan(job, setups, split, history, Clock.of(job, started, history))
-        _announce(folder, manifest, dataset, history)
+        def snapshot() -> Snapshot:
+            kind, history = run_class(job.task), History(opened.journal.records)
+            return kind.snapshot_type(folder.name, folder, opened.manifest, history, kind.contents)
 
-        if not plan.width and history.end and history.end.state == "finished":
-            write_tables(folder, manifest, journal)
-            leave_report(job, folder, manifest, journal, plan.clock)
-            return
-        journal.append([_started(job, plan, started)])
-        place = job.dataset if folder.is_remote else job.dataset.removeprefix(f"{folder}/")
-        folder.write("job.yaml", to_yaml(job.model_copy(update={"dataset": place})))
+        _announce(task, folder, opened)
+        if not plan.width and end and end.state == "finished" and not opened.has_new_code:
+            log.info("Its budget is spent. A larger one extends it.")
+            write_tables(opened.journal, snapshot())
+            leave_report(job, snapshot, plan.clock)
+            return run_in(folder)
+        opened.journal.append([_started(task, plan, started)])
+        folder.write(MANIFEST, opened.manifest.to_bytes())
+        folder.write("job.yaml", to_yaml(task.stored_job(folder)))
+        run_log.send_to(recorder := Recorder(folder, opened.journal, snapshot))
         try:
-            _drive(job, plan, folder, Recorder(folder, manifest, journal), quiet, nursery_socket)
+            _drive(task, plan, folder, recorder, quiet, fork_socket)
         finally:
+            if job.workers == 0:
+                _forget_changing_values(task, folder, opened)
             if not plan.width:  # all its work is done, even if a search has failed
-                leave_report(job, folder, manifest, journal, plan.clock)
+                leave_report(job, snapshot, plan.clock)
+    return run_in(folder)
 
 
-def _refuse_a_passing_folder(folder: Folder) -> None:
-    if "/runtime_resources/working_dir_files/" in folder.url:
-        raise InputError(
-            "This run would be written to the submitted job's working directory, which Ray deletes "
-            "when the job ends. Give --store s3://bucket/folder."
+def _announce(task: Task, folder: Folder, opened: OpenedRun) -> None:
+    history, restarts = opened.history, opened.plan.restarts
+    for level, line in task.announcement(opened.manifest):
+        log.log(level, "%s", line)
+    verb = f"Resuming after {history.trials_done} trials in" if history.starts else "Writing to"
+    log.info("%s %s", verb, folder)
+    if reruns := sum(map(len, restarts.values())):
+        log.info("Failed trials that will run again: %d.", reruns)
+    if changed := sum(not numbers for numbers in restarts.values()):
+        log.info(
+            "Searches whose population, space or libraries have changed: %d. Each goes on with a "
+            "new optimizer, which is told all its finished trials.",
+            changed,
         )
 
 
-def _announce(folder: Folder, manifest: RunManifest, dataset: Dataset, history: History) -> None:
-    facts, split = dataset.manifest, manifest.split
-    log.info(
-        "%s%s: %d rows of %d classes; %d are kept for testing %s.",
-        facts.name,
-        " (simulated)" if facts.simulated else "",
-        facts.rows,
-        len(facts.classes),
-        split.test_rows,
-        split.level,
-    )
-    for finding in manifest.audit:
-        log.info("Audit, %s: %s %s", finding.check, finding.found, finding.action)
-    if not manifest.audit:
-        log.info("Audit: no leak found.")
-    log.info("%s", printable(about_healthy(manifest.healthy)))
-    if untested := [name for name in facts.classes if name not in split.levels]:
-        log.warning("No test rows for %s, so the scores leave these out.", listing(untested))
-    done = sum(map(len, history.trials.values()))
-    log.info(
-        "%s %s", f"Resuming after {done} trials in" if history.starts else "Writing to", folder
-    )
-
-
-def _started(job: Job, plan: Plan, started: float) -> Started:
+def _started(task: Task, plan: Plan, started: float) -> Started:
     return Started(
         time=started,
         driver=f"{socket.gethostname()}:{os.getpid()}",
-        trials=job.trials,
-        generations=job.generations,
+        trials=task.job.trials,
+        generations=task.job.generations,
+        time_limit=task.job.time,
         planned=list(plan.planned.items()),
         libraries=library_versions(),
+        restarts=list(plan.restarts.items()),
     )
 
 
 def _drive(
-    job: Job,
-    plan: Plan,
-    folder: Folder,
-    recorder: Recorder,
-    quiet: bool,
-    nursery_socket: str | None,
+    task: Task, plan: Plan, folder: Folder, recorder: Recorder, quiet: bool, fork_socket: str | None
 ) -> None:
     with ExitStack() as cluster:
         # The journal is closed first: after SIGTERM there may be no time left to leave Ray.
         try:
             if plan.width:
-                _run_on_ray(job, plan, folder, recorder, quiet, cluster, nursery_socket)
+                with Progress(plan, task.job, quiet) as progress:
+                    plan.listeners += [recorder.record, progress.note]
+                    _evaluate(task, plan, folder, recorder, progress.tick, cluster, fork_socket)
+                recorder.log(progress.line())
             if failure := plan.failure():
+                log.warning("%s", _after_failures(folder))
                 raise FaultsearchError(failure)
         except Exception as error:
-            recorder.end(Ended(time=time.time(), state="failed", error=str(error)))
+            recorder.end(Ended(time=time.time(), state="failed", error=redacted(str(error))))
             raise
         except BaseException:
-            recorder.end(Ended(time=time.time(), state="stopped"))
             log.warning("Stopped. The same command resumes the run.")
+            recorder.end(Ended(time=time.time(), state="stopped"))
             raise
+        if failed := plan.failed:
+            log.warning("Trials that have failed: %d. %s", failed, _after_failures(folder))
         recorder.end(Ended(time=time.time(), state="finished"))
 
 
-def _run_on_ray(
-    job: Job,
+def _after_failures(folder: Folder) -> str:
+    command = shlex.join(["faultsearch", "logs", folder.url, "--failed"])
+    return f"The tracebacks: {command}. After a fix, --retry (retry=True) runs them again."
+
+
+def _evaluate(
+    task: Task,
     plan: Plan,
     folder: Folder,
     recorder: Recorder,
-    quiet: bool,
+    tick: Callable[[], None],
     cluster: ExitStack,
-    nursery_socket: str | None,
+    fork_socket: str | None,
 ) -> None:
-    from faultsearch.tune import connect  # a run that is finished needs no Ray
+    job, start_worker = task.job, task.worker_starter(folder)
+
+    def on_step() -> None:
+        # In this process the next trial could take the journal's thread down with it.
+        recorder.check(wait=job.workers == 0)
+        tick()
+
+    if job.workers == 0:
+        run_in_process(plan, job, start_worker, on_step)
+        return
+    content = pickled(start_worker)
+    from faultsearch.tune import connect  # imports Ray
+
+    is_embedded = cluster.enter_context(connect(fork_socket=fork_socket))
     from faultsearch.tune.experiment import run_experiment
-    from faultsearch.tune.trainable import Assignment
+    from faultsearch.tune.resources import Demand
 
-    assignment = Assignment(job, folder.url)
-    embedded = cluster.enter_context(connect(nursery_socket=nursery_socket))
-    with Progress(plan, job.training.final_epochs / job.training.epochs, quiet) as progress:
-        plan.listeners += [recorder.record, progress.note]
+    demand = Demand.of(job, lambda: task.can_use_gpu(is_embedded))
+    run_experiment(plan, job, content, demand, is_embedded, on_step)
 
-        def on_step() -> None:
-            recorder.check()
-            progress.tick()
 
-        run_experiment(plan, assignment, embedded, on_step)
+def _forget_changing_values(task: Task, folder: Folder, opened: OpenedRun) -> None:
+    """A value that the objective itself has changed, such as a counter, is no part of its code."""
+    code = opened.manifest.code
+    if any(digest.startswith(VALUE) for digest in code.values()):
+        now = task.code()
+        kept = {n: d for n, d in code.items() if not d.startswith(VALUE) or now.get(n) == d}
+        if kept != code:
+            folder.write(MANIFEST, opened.manifest.model_copy(update={"code": kept}).to_bytes())

@@ -1,5 +1,6 @@
 """Shows how a run is going, on standard error: live on a terminal, and else as plain lines."""
 
+import logging
 import math
 import time
 from collections import defaultdict
@@ -14,29 +15,30 @@ from rich.live import Live
 from rich.text import Text
 
 from faultsearch.search.plan import Plan
-from faultsearch.search.records import Trial
-from faultsearch.search.search import best_of
-from faultsearch.specs.job import MOST_TRIALS
+from faultsearch.search.records import FAILURES, Trial, best_of
+from faultsearch.specs.job import MOST_TRIALS, Job
 
 SECONDS_BETWEEN_LINES = 10
 SECONDS_BETWEEN_FRAMES = 0.25
-# A final fit usually stops early, at about this share of its most epochs.
-SHARE_OF_FINAL_EPOCHS = 0.4
+# Each new cause of failure is logged, up to so many. After that, each time that the count doubles.
+MOST_CAUSES_LOGGED = 10
+log = logging.getLogger(__name__)
 
 
 class Progress:
-    def __init__(self, plan: Plan, trials_per_final_fit: float, quiet: bool = False) -> None:
-        self._plan = plan
-        self._final_cost = SHARE_OF_FINAL_EPOCHS * trials_per_final_fit
+    def __init__(self, plan: Plan, job: Job, quiet: bool = False) -> None:
+        self._plan, self._job = plan, job
         self._console = Console(stderr=True, quiet=quiet)
-        is_live = self._console.is_interactive or self._console.is_jupyter
+        # A live display would write over a debugger's prompt.
+        is_live = (self._console.is_interactive or self._console.is_jupyter) and job.workers != 0
         self._live = Live(console=self._console, auto_refresh=False) if is_live else None
         self._started = time.monotonic()
         self._due = self._started
         self._best = best_of([s.best for s in plan.searches.values() if s.best])
         self._first_result: float | None = None
         self._worked = 0.0
-        self._without_epochs: set[str] = set()
+        self._failed = 0
+        self._causes: set[tuple[str, str | None]] = set()
         self._seconds: dict[str, list[float]] = defaultdict(list)
 
     def __enter__(self) -> Self:
@@ -56,12 +58,23 @@ class Progress:
         self._best = best_of([*searched, *filter(None, [self._best])])
         for trial in searched:
             self._seconds[trial.search.model].append(trial.outcome.seconds)
-            if trial.outcome.status == "ok" and not trial.outcome.epochs:
-                self._without_epochs.add(trial.search.model)
+        for trial in trials:
+            if trial.outcome.status in FAILURES:
+                self._note_failure(trial)
         if self._first_result is None:
             self._first_result = time.monotonic()
         else:
-            self._worked += sum(trial.outcome.seconds for trial in trials)
+            self._worked += sum(trial.outcome.seconds for trial in trials if not trial.shared_from)
+
+    def _note_failure(self, trial: Trial) -> None:
+        self._failed += 1
+        cause = trial.outcome.status, trial.outcome.error
+        is_new = cause not in self._causes and len(self._causes) < MOST_CAUSES_LOGGED
+        if is_new:
+            self._causes.add(cause)
+        if is_new or self._failed.bit_count() == 1:
+            described = trial.outcome.describe().partition("\n")[0]
+            log.warning("%s %s [%d failed so far]", trial.title, described, self._failed)
 
     def tick(self) -> None:
         if time.monotonic() >= self._due:
@@ -71,20 +84,24 @@ class Progress:
         pause = SECONDS_BETWEEN_FRAMES if self._live else SECONDS_BETWEEN_LINES
         self._due = time.monotonic() + pause
         if self._live:
-            self._live.update(Text(self._line()), refresh=True)
+            self._live.update(Text(self.line()), refresh=True)
         else:
-            self._console.out(self._line(), highlight=False)
+            self._console.out(self.line(), highlight=False)
 
-    def _line(self) -> str:
+    def line(self) -> str:
         plan, planned = self._plan, self._plan.planned
-        done = sum(len(search.trials) for search in plan.searches.values())
+        done = sum(search.trials_done for search in plan.searches.values())
         total = sum(planned.values())
-        parts = [
-            f"{done}/{total} trials" if total < MOST_TRIALS else f"{done} trials",
-            f"{len(plan.finals)}/{len(planned)} final fits",
-        ]
-        if self._best:
-            parts.append(f"best loss {self._best.outcome.loss:.4g} ({self._best.search.model})")
+        parts = [f"{done}/{total} trials" if total < MOST_TRIALS else f"{done} trials"]
+        if self._failed:
+            parts.append(f"{self._failed} failed")
+        if fits := len(plan.baselines) + sum(
+            bool(s.problem.final_fit) for s in plan.searches.values()
+        ):
+            parts.append(f"{len(plan.finals)}/{fits} final fits")
+        if best := self._best:
+            source = best.search.model if fits else best.search.optimizer
+            parts.append(f"best {self._job.describe_loss(best.outcome.loss or 0)} ({source})")
         parts.append(f"{_clock(time.monotonic() - self._started)} gone")
         if plan.width and (left := self._seconds_left()) is not None:
             left = max(0, min(left, plan.clock.fits_end - time.time()))
@@ -107,9 +124,8 @@ class Progress:
         for search in searches:
             scaled = fmean(paces or [math.inf]) * search.typical_work
             guess = scaled if math.isfinite(scaled) else fmean(means.values())
-            finals = 0 if search.identity in self._plan.finals else self._final_cost
-            if search.identity.model in self._without_epochs:
-                finals = min(finals, 1)
+            final_fit = None if search.identity in self._plan.finals else search.problem.final_fit
+            finals = final_fit.trials_worth if final_fit else 0
             work += (search.trials_left + finals) * means.get(search.identity.model, guess)
         return work * (time.monotonic() - self._first_result) / self._worked
 

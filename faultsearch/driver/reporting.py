@@ -1,31 +1,36 @@
-"""The report that a run leaves behind. It never fails the run, and keeps to the run's time."""
+"""The tables and the report that a run leaves behind."""
 
 import logging
 import time
+from collections.abc import Callable
 
-from faultsearch.results.analysis.snapshot import Snapshot
-from faultsearch.results.manifest import RunManifest
-from faultsearch.results.tables import Tables
-from faultsearch.search.clock import SECONDS_KEPT, Clock
-from faultsearch.search.history import History
+import pyarrow as pa
+
+from faultsearch.results.snapshot import Snapshot
+from faultsearch.search.clock import Clock
 from faultsearch.search.journal import Journal
 from faultsearch.specs.job import Job
-from faultsearch.storage import Folder
+from faultsearch.storage import parquet_bytes
 
 log = logging.getLogger(__name__)
 LEAST_SECONDS, SECONDS_TO_EXIT = 0.5, 1.0
 
 
-def leave_report(
-    job: Job, folder: Folder, manifest: RunManifest, journal: Journal, clock: Clock
-) -> None:
+def write_tables(journal: Journal, snapshot: Snapshot) -> None:
+    journal.write_digest()
+    for name in snapshot.contents.tables:
+        table = pa.Table.from_pandas(snapshot.table(name), preserve_index=False)
+        snapshot.folder.write(f"{name}.parquet", parquet_bytes(table))
+
+
+def leave_report(job: Job, snapshot: Callable[[], Snapshot], clock: Clock) -> None:
+    """It never fails the run, and keeps to the run's time."""
     if not job.report:
         return
     try:
         from faultsearch.results.report.files import write_report
 
-        snapshot = Snapshot(folder.name, Tables(folder, manifest, History(journal.records)))
-        deadline = max(clock.fits_end + SECONDS_KEPT - SECONDS_TO_EXIT, time.time() + LEAST_SECONDS)
-        log.info("Report: %s", write_report([snapshot], deadline=deadline))
+        deadline = max(clock.command_ends - SECONDS_TO_EXIT, time.time() + LEAST_SECONDS)
+        log.info("Report: %s", write_report([snapshot()], deadline=deadline))
     except Exception as error:
         log.warning("The run is whole, but has no new report: %r", error)

@@ -29,7 +29,7 @@ MODELS = {
     "extra-trees": "faultsearch.models.extra_trees:ExtraTrees",
     "forest": "faultsearch.models.forest:Forest",
 }
-AUTO, BASELINE = "auto", "forest"
+DEFAULT_MODEL, BASELINE = "auto", "forest"
 
 
 def load_model(name: str) -> type[Model]:

@@ -1,14 +1,23 @@
 """One space over the whole pipeline: the features, their window, the model and its settings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import ClassVar, NamedTuple, Self, cast
+from typing import ClassVar, Self, cast
 
 import numpy as np
 
 from faultsearch.models import load_model
-from faultsearch.models.model import Array, Estimator, Shape, Weights
+from faultsearch.models.feature_subsets import feature_subsets
+from faultsearch.models.model import (
+    Array,
+    DataFacts,
+    Estimator,
+    JobDefaults,
+    Shape,
+    Tailored,
+    Weights,
+)
 from faultsearch.models.onnx_builder import Graph
 from faultsearch.optimizers.space import Choice, Dimension, Float, Int, Params
 
@@ -21,7 +30,7 @@ FAMILIES: dict[str, Params] = {
     "linear": {},
     "forest": {},
 }
-MOST_OTHER_VIEWS = 5
+MOST_OTHER_SUBSETS, LEADERS = 5, 3
 # Beyond this a tree's leaves take more rows, so that a model's size stops growing with the data.
 MOST_LEAVES = 5000
 # Each tree of a forest is surer for having more rows, so fewer will do.
@@ -51,16 +60,6 @@ def _linear(penalty: float) -> Params:
     return {"family": "linear", "penalty": penalty}
 
 
-class Tailored(NamedTuple):
-    """A search begins with `first`. The mean of the first `defaults` of those is what it ends on,
-    unless validation speaks clearly for something else."""
-
-    space: dict[str, Dimension]
-    values: Params
-    first: list[Params]
-    defaults: int
-
-
 class Auto(Estimator):
     """A candidate is one family's model on some of the columns, fitted without class weights."""
 
@@ -79,40 +78,54 @@ class Auto(Estimator):
     untuned: ClassVar = _trees("extra-trees", 0.3)
     inputs = ("features",)
     uses_class_weights = False
+    trainer_name = "faultsearch.training.auto:AutoTrainer"
+    # It has weighed a forest already, and with more care than one validation loss does.
+    job_defaults = JobDefaults(3, 1 / 3, cross_validates=True, baseline_competes=False)
 
     @classmethod
-    def tailored(cls, views: Mapping[str, list[int]], is_table: bool) -> Tailored:
-        """`views` are the sets of columns to choose among. The first is the default."""
+    def tailored(cls, data: DataFacts) -> Tailored:
+        subsets, paired = feature_subsets(data)
         defaults = [cls.untuned, _network(2, 32, "tanh", 1.0), _boosting(100, 15, 0.08)]
         others = [
             *(_linear(1.0), _trees("extra-trees", 0.8), _network(1, 32, "relu", 0.3)),
             *(_boosting(200, 6, 0.1), _network(2, 48, "relu", 1.0), _trees("forest", 0.3, 2)),
         ]
-        usual, *rest = views
+        usual, *rest = subsets
         first = [each | {"features": usual} for each in defaults + others]
         if "impacts" in usual:
             # Nothing says that these are bearings, so one of the three takes every feature.
-            first[0]["features"] = "all" if "all" in views else usual
-        elsewhere = (each | {"features": view} for each in defaults[::-1] for view in rest)
-        first[len(defaults) + 1 : len(defaults) + 1] = islice(elsewhere, MOST_OTHER_VIEWS)
-        if is_table:
+            first[0]["features"] = "all" if "all" in subsets else usual
+        elsewhere = (each | {"features": name} for each in defaults[::-1] for name in rest)
+        first[len(defaults) + 1 : len(defaults) + 1] = islice(elsewhere, MOST_OTHER_SUBSETS)
+        if data.is_table:
             # Where classes merge gradually, boosting's sure answers outvote better ones.
             first.insert(2, _trees("extra-trees", 0.7) | {"features": usual})
-        space = {"features": Choice(list(views)), **cls.space}
-        return Tailored(space, {"views": dict(views)}, first, len(defaults))
+        space = {"features": Choice(list(subsets)), **cls.space}
+        return Tailored(space, {"subsets": subsets}, first, first[: len(defaults)], paired)
+
+    @classmethod
+    def finalists(cls, ranked: Sequence[Params], defaults: Sequence[Params]) -> list[int]:
+        """The defaults, and then by loss: the leaders, and the best of each family."""
+        of_family = {params["family"]: place for place, params in reversed([*enumerate(ranked)])}
+        wanted = sorted({*of_family.values(), *range(min(LEADERS, len(ranked)))})
+        usual = [place for place, params in enumerate(ranked) if params in defaults]
+        return list(dict.fromkeys(usual + wanted))
 
     def __init__(self, params: Params, shape: Shape) -> None:
         super().__init__(params, shape)
         self.columns = np.array(
-            params.get("views", {}).get(params.get("features"), range(shape.steps))
+            params.get("subsets", {}).get(params.get("features"), range(shape.steps))
         )
+
+    def columns_used(self) -> Sequence[int]:
+        return self.columns.tolist()
 
     def fit(self, x: Array, y: Array, class_weights: Array, seed: int) -> None:
         self._model = self._build(len(y))
-        self._model.fit(self._view(x), y, np.ones_like(class_weights), seed)
+        self._model.fit(self._subset(x), y, np.ones_like(class_weights), seed)
 
     def probabilities(self, x: Array) -> Array:
-        return self._model.probabilities(self._view(x))
+        return self._model.probabilities(self._subset(x))
 
     def weights(self) -> Weights:
         return self._model.weights()
@@ -123,10 +136,10 @@ class Auto(Estimator):
 
     def to_onnx(self) -> bytes:
         graph = Graph()
-        view = graph.op("Gather", graph.model_input(), self.columns, axis=1)
-        return graph.to_bytes(graph.inline(self._model.to_onnx(), view), self.shape.classes)
+        subset = graph.op("Gather", graph.model_input(), self.columns, axis=1)
+        return graph.to_bytes(graph.inline(self._model.to_onnx(), subset), self.shape.classes)
 
-    def _view(self, x: Array) -> Array:
+    def _subset(self, x: Array) -> Array:
         return x if len(self.columns) == x.shape[1] else x.take(self.columns, axis=1)
 
     def _build(self, rows: int) -> Estimator:

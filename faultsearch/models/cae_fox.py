@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from faultsearch.models.adam import Adam
-from faultsearch.models.memo import remembered
+from faultsearch.models.cache import cached
 from faultsearch.models.model import Shape
 from faultsearch.models.network import FittedNetwork, in_parts
 from faultsearch.models.spectrogram import Spectrogram, image_layers
@@ -77,7 +77,7 @@ class CaeFox(FittedNetwork):
         params = self.params
         settings = [params[name] for name in ("image", "size", "autoencoder_epochs")]
         key = (*settings, bool(params["components"]), self.shape.rate, seed)
-        weights, codes = remembered(x, key, lambda: self._autoencode(x, seed))
+        weights, codes = cached(x, key, lambda: self._autoencode(x, seed))
         self.encoder.load_state_dict(weights)
         if params["components"]:
             self._find_axes(codes)

@@ -12,10 +12,10 @@ from torch import Tensor, nn
 
 from faultsearch.models.layers import Dropout, Noise, SignalConvolution
 from faultsearch.models.model import Shape
-from faultsearch.models.network import DROPOUT, WaveformNetwork
+from faultsearch.models.network import DROPOUT, WAVEFORM_LEARNING_RATE, WaveformNetwork
 from faultsearch.models.recurrent import LastLstm, recurrent_multiply_adds
 from faultsearch.models.spectrogram import Spectrogram, image_layers
-from faultsearch.optimizers.space import Float, Int, Params
+from faultsearch.optimizers.space import Int, Params
 
 FIRST_POOL, LSTM_STEPS = 8, 32
 BANDS, FRAMES = 64, 16
@@ -42,7 +42,7 @@ class DualCnnLstm(WaveformNetwork):
         "filters": Int(8, 48),
         "units": Int(16, 128),
         "dropout": DROPOUT,
-        "lr": Float(1e-4, 1e-2, log=True),
+        "lr": WAVEFORM_LEARNING_RATE,
     }
     untuned: ClassVar = {
         **{"filters": 32, "units": 64, "dropout": 0.3, "lr": 1e-3},

@@ -98,6 +98,9 @@ class LbfgsMlp(Estimator):
     def probabilities(self, x: Array) -> Array:
         return softmax(self.layer_outputs(x)[-1])
 
+    def last_hidden(self, x: Array) -> Array:
+        return self.layer_outputs(x)[-2].astype(np.float32)
+
     def layer_outputs(self, x: Array) -> list[Array]:
         layers = self._layers(self.learned["weights"])
         return [each.T for each in self._outputs(layers, x.reshape(len(x), -1).T)]

@@ -3,19 +3,19 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from faultsearch.arrays import Array
 from faultsearch.errors import InputError
+from faultsearch.optimizers.budget import DEFAULT_GENERATIONS
 from faultsearch.optimizers.space import Dimension, Params
 
 if TYPE_CHECKING:
     from faultsearch.models.stack import Stack
 
 Input = Literal["features", "signal"]
-Array = NDArray[Any]
 Weights = dict[str, Array]
 MOST_ROWS_AT_ONCE, MOST_VALUES_AT_ONCE = 1024, 1 << 18
 ONNX_IR, ONNX_OPSETS = 8, {"": 17, "ai.onnx.ml": 3}
@@ -40,6 +40,40 @@ class Shape(NamedTuple):
     rate: float = 0.0  # in hertz, if each step is one sample
 
 
+class DataFacts(NamedTuple):
+    """What a model may know of a dataset. `width` counts the categories' flags too."""
+
+    numbers: list[str]
+    width: int
+    rows: int
+    is_table: bool
+
+
+class Tailored(NamedTuple):
+    """A model's search on one dataset."""
+
+    space: Mapping[str, Dimension]
+    # Given to every candidate, besides its own parameters.
+    values: Params
+    # The candidates that every search begins with.
+    first: Sequence[Params] = ()
+    # Those of them whose mean is the winner, unless validation clearly prefers another ensemble.
+    defaults: Sequence[Params] = ()
+    # How many of the first columns are also taken in pairs.
+    paired: int = 0
+
+
+class JobDefaults(NamedTuple):
+    """What a model prefers where the job does not say."""
+
+    generations: int = DEFAULT_GENERATIONS
+    # The share of the job's `time` for the final fit.
+    final_share: float = 1 / 4
+    # Whether a small dataset is cross-validated, however many groups it has.
+    cross_validates: bool = False
+    baseline_competes: bool = True
+
+
 class Model(ABC):
     """A classifier, built from one candidate's parameters."""
 
@@ -54,6 +88,10 @@ class Model(ABC):
     uses_class_weights: ClassVar[bool] = True
     # What trains several small candidates as one, if anything does.
     stack: ClassVar["type[Stack] | None"] = None
+    # The class that trains models of its kind, by name, and the parameters that that class reads.
+    trainer_name: ClassVar[str]
+    training_space: ClassVar[Mapping[str, Dimension]] = {}
+    job_defaults: ClassVar[JobDefaults] = JobDefaults()
 
     def __init__(self, params: Params, shape: Shape) -> None:
         super().__init__()
@@ -63,6 +101,27 @@ class Model(ABC):
     @classmethod
     def multiply_adds(cls, params: Params, shape: Shape) -> float | None:
         """The rough cost of one row, by which candidates are ordered and grouped, if known."""
+        return None
+
+    @classmethod
+    def tailored(cls, data: DataFacts) -> Tailored:
+        return Tailored(cls.space, {})
+
+    @classmethod
+    def finalists(cls, ranked: Sequence[Params], defaults: Sequence[Params]) -> list[int]:
+        """The places, among a search's candidates from the best down, of those in the final fit."""
+        return [0]
+
+    @classmethod
+    def training_defaults(cls, batch_size: int) -> Params:
+        """What holds for the parameters of `training_space` where nothing sets them."""
+        return {}
+
+    def columns_used(self) -> Sequence[int]:
+        return range(self.shape.steps)
+
+    def last_hidden(self, x: Array) -> Array | None:
+        """For each row, the input of its last linear layer, if it has one."""
         return None
 
     @abstractmethod
@@ -85,6 +144,7 @@ class Model(ABC):
 class Estimator(Model):
     """A model without epochs. It keeps what it learns in `learned`."""
 
+    trainer_name = "faultsearch.training.estimators:EstimatorTrainer"
     learned: Weights
 
     @abstractmethod

@@ -4,17 +4,24 @@ import io
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from typing import ClassVar, Self
+from contextlib import ExitStack
+from typing import ClassVar, Literal, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LRScheduler
 
 from faultsearch.errors import InputError
 from faultsearch.models.model import ONNX_OPSETS, Array, Model, Weights, rows_at_once
-from faultsearch.optimizers.space import Float
+from faultsearch.optimizers.space import Float, Int, Params
 
 DROPOUT = Float(0.0, 0.5)
 LEARNING_RATE = Float(1e-5, 1e-2, log=True)
+WAVEFORM_LEARNING_RATE = Float(1e-4, 1e-2, log=True)
+DEFAULT_LR = 1e-3
+TRAINING_HOOKS = ("augment_batch", "training_loss", "make_optimizer", "make_schedule")
 
 
 @torch.no_grad()
@@ -23,8 +30,16 @@ def in_parts(layers: Callable[[Tensor], Tensor], x: Tensor, dim: int = 0) -> Ten
 
 
 class Network(Model, nn.Module):
-    """A module whose `forward` gives logits. The parameter `lr`, if any, is its learning rate."""
+    """A module whose `forward` gives logits. It may override any of `TRAINING_HOOKS`."""
 
+    trainer_name = "faultsearch.training.networks:NetworkTrainer"
+    training_space: ClassVar = {
+        "lr": LEARNING_RATE,
+        "weight_decay": Float(1e-6, 1.0, log=True),
+        "batch_size": Int(2, 4096, log=True),
+    }
+    # Whether the schedule of `make_schedule` steps after each epoch, or after each batch.
+    schedule_interval: ClassVar[Literal["epoch", "batch"]] = "epoch"
     # Whether every step runs the same operations without the host, so that a GPU can replay it.
     static: ClassVar[bool] = False
 
@@ -33,6 +48,48 @@ class Network(Model, nn.Module):
         # What holds for a parent's layers need not hold for other ones.
         if vars(cls).keys() & {"__init__", "forward"}:
             cls.static, cls.stack = vars(cls).get("static", False), vars(cls).get("stack")
+        if cls.overrides(*TRAINING_HOOKS):
+            cls.static, cls.stack = False, None
+
+    @classmethod
+    def training_defaults(cls, batch_size: int) -> Params:
+        return {"lr": DEFAULT_LR, "weight_decay": 0.0, "batch_size": batch_size}
+
+    @classmethod
+    def overrides(cls, *hooks: str) -> bool:
+        return any(getattr(cls, hook) is not getattr(Network, hook) for hook in hooks)
+
+    def augment_batch(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        """A training batch as it is to be learned from. `y` may become class probabilities."""
+        return x, y
+
+    def training_loss(self, x: Tensor, y: Tensor, class_weights: Tensor) -> Tensor:
+        """The loss of a batch. Validation keeps to the job's metric, so that models compare."""
+        return nn.functional.cross_entropy(self(x), y, class_weights)
+
+    def make_optimizer(self) -> Optimizer:
+        lr, decay = self.params.get("lr", DEFAULT_LR), self.params.get("weight_decay", 0.0)
+        return torch.optim.AdamW(self.parameters(), lr, weight_decay=decay)
+
+    def make_schedule(self, optimizer: Optimizer, steps: int) -> LRScheduler | None:
+        """It is stepped at most `steps` times. Without one, a plateau halves the learning rate."""
+        return None
+
+    def last_hidden(self, x: Array) -> Array | None:
+        """Of the last linear layer to be called, which need not be the last to be defined."""
+        seen: dict[str, Tensor] = {}
+        with ExitStack() as hooks:
+            for layer in self.modules():
+                if isinstance(layer, nn.Linear):
+                    hook = layer.register_forward_pre_hook(lambda _, given: seen.update(x=given[0]))
+                    hooks.enter_context(hook)
+            parts = []
+            for part in np.split(x, range(step := rows_at_once(x.shape), len(x), step)):
+                self.probabilities(part)
+                if not seen:
+                    return None
+                parts.append(seen["x"].reshape(len(part), -1).float().cpu().numpy())
+        return np.concatenate(parts)
 
     def probabilities(self, x: Array) -> Array:
         self.eval()
@@ -73,6 +130,9 @@ class WaveformNetwork(Network):
 
 class FittedNetwork(WaveformNetwork):
     """Finds its weights by its own means, and not in the training loop."""
+
+    trainer_name = "faultsearch.training.networks:FittedNetworkTrainer"
+    training_space: ClassVar = {}
 
     @abstractmethod
     def fit(self, x: Tensor, y: Tensor, class_weights: Tensor, seed: int) -> Iterator[float]:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from faultsearch.errors import UnavailableError
-from faultsearch.models.memo import remembered
+from faultsearch.models.cache import cached
 from faultsearch.models.model import Array, Shape, Weights
 from faultsearch.models.network import FittedNetwork, in_parts
 from faultsearch.models.spectrogram import Spectrogram
@@ -52,7 +52,7 @@ class ResnetSvm(FittedNetwork):
     def fit(self, x: Tensor, y: Tensor, class_weights: Tensor, seed: int) -> Iterator[float]:
         from sklearn.svm import LinearSVC  # slow to import
 
-        rows = self._remembered(x).double().cpu()
+        rows = self._described(x).double().cpu()
         mean, spread = rows.mean(0), rows.std(0).mean() + 1e-12
         weights = dict(enumerate(class_weights.tolist()))
         svm = LinearSVC(C=self.params["c"], class_weight=weights, random_state=seed)
@@ -66,7 +66,7 @@ class ResnetSvm(FittedNetwork):
 
     @torch.no_grad()
     def probabilities(self, x: Array) -> Array:
-        rows = self._remembered(torch.tensor(x, device=self.head.weight.device))
+        rows = self._described(torch.tensor(x, device=self.head.weight.device))
         return self.head(rows).double().softmax(1).cpu().numpy()
 
     def weights(self) -> Weights:
@@ -77,9 +77,9 @@ class ResnetSvm(FittedNetwork):
         self.head.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
         return self
 
-    def _remembered(self, x: Tensor) -> Tensor:
+    def _described(self, x: Tensor) -> Tensor:
         settings = self.params["weights"], self.params["size"]
-        return remembered(x, settings, lambda: in_parts(self._describe, x))
+        return cached(x, settings, lambda: in_parts(self._describe, x))
 
     def _describe(self, x: Tensor) -> Tensor:
         """Several channels lie one above the other, in a grey image."""

@@ -6,9 +6,9 @@ from torch import Tensor, nn
 
 from faultsearch.models.layers import Dropout
 from faultsearch.models.model import Shape
-from faultsearch.models.network import DROPOUT, WaveformNetwork
+from faultsearch.models.network import DROPOUT, WAVEFORM_LEARNING_RATE, WaveformNetwork
 from faultsearch.models.spectrogram import Spectrogram, image_layers
-from faultsearch.optimizers.space import Float, Int, Params
+from faultsearch.optimizers.space import Int, Params
 
 BANDS, FRAMES = 64, 32
 
@@ -33,7 +33,7 @@ class StftCnn(WaveformNetwork):
         "filters": Int(4, 32),
         "units": Int(16, 128),
         "dropout": DROPOUT,
-        "lr": Float(1e-4, 1e-2, log=True),
+        "lr": WAVEFORM_LEARNING_RATE,
     }
     untuned: ClassVar = {"filters": 8, "units": 64, "dropout": 0.3, "lr": 1e-3}
 

@@ -7,8 +7,8 @@ from torch import Tensor, nn
 
 from faultsearch.models.layers import Dropout, SignalConvolution
 from faultsearch.models.model import Shape
-from faultsearch.models.network import DROPOUT, WaveformNetwork
-from faultsearch.optimizers.space import Choice, Float, Int, Params
+from faultsearch.models.network import DROPOUT, WAVEFORM_LEARNING_RATE, WaveformNetwork
+from faultsearch.optimizers.space import Choice, Int, Params
 
 STRIDE, DENSE_UNITS = 16, 100
 WIDTHS = (1, 2, 4, 4, 4)
@@ -19,7 +19,7 @@ class Wdcnn(WaveformNetwork):
         "kernel": Choice([32, 64, 128]),
         "filters": Int(8, 32),
         "dropout": DROPOUT,
-        "lr": Float(1e-4, 1e-2, log=True),
+        "lr": WAVEFORM_LEARNING_RATE,
     }
     untuned: ClassVar = {"kernel": 64, "filters": 16, "dropout": 0.0, "lr": 1e-3}
 

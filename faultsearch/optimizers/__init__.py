@@ -7,7 +7,7 @@
 2
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -62,7 +62,7 @@ def build(
     space: Mapping[str, Dimension],
     population: int,
     budget: Budget,
-    seed: int,
+    seed: int | Sequence[int],
     settings: Mapping[str, object],
 ) -> Optimizer:
     """`create`, for sizes that are already settled."""

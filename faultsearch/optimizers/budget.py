@@ -17,6 +17,12 @@ class Budget:
     trials: float | None = None
     generations: int | None = None
 
+    def covers(self, other: "Budget") -> bool:
+        """Whether it is in the same unit as the other, and no smaller."""
+        return (self.trials or 0) >= (other.trials or 0) and (self.generations or 0) >= (
+            other.generations or 0
+        )
+
     def generations_left(self, population: int, trials_done: int, generations_done: int) -> int:
         """The length of a swarm's schedule."""
         if self.trials is None:

@@ -30,6 +30,7 @@ class Optimizer:
         self._untold: dict[Key, Params] = {}
         self._proposal: list[tuple[Key, Positions]] = []
         self._opening: deque[Params] = deque()
+        self._free_trials = self._free_generations = 0
         self._schedule_start = 0
         self._schedule_length = self._generations_left()
 
@@ -62,38 +63,51 @@ class Optimizer:
         self._close_generation_if_told()
 
     def begin_with(self, candidates: Sequence[Params]) -> None:
-        """These take the place of the algorithm's first proposals."""
-        self._opening.extend(candidates)
+        """Proposes these, unless their losses are known, in place of the algorithm's first."""
+        self._opening.extend(c for c in candidates if self.space.key(c) not in self._losses)
 
     def extend(self, budget: Budget) -> None:
         """Adds a larger total budget. Once the present one is spent, the schedule starts again."""
         self._budgets.append(budget)
 
-    def skip_to(self, generation: int) -> None:
-        """Moves along the schedule, past generations whose results were told as history."""
+    def resume(self, generation: int, trials_spent: int, generations_spent: int) -> None:
+        """Starts the schedule after the history that was told, which cost so much of the budget."""
         self.generation = generation
+        self._free_trials = len(self._losses) - trials_spent
+        self._free_generations = generation - generations_spent
+        self._restart_schedule()
 
     @property
     def most_trials(self) -> float:
-        """How many candidates it will have proposed in the end, at most."""
-        last = self._budgets[-1]
+        """How many trials the budget will have paid for in the end, at most."""
+        last, room = self._budgets[-1], self.space.size - self._free_trials
         if last.trials is not None:
-            return min(last.trials, self.space.size)
-        unopened = (last.generations or 0) - self.generation - bool(self._untold)
-        most = len(self._losses) + len(self._untold) + unopened * self.population
-        return min(most, self.space.size)
+            return min(last.trials, room)
+        unopened = (last.generations or 0) - self._generations_spent - bool(self._untold)
+        return min(self._trials_spent + len(self._untold) + unopened * self.population, room)
+
+    @property
+    def _trials_spent(self) -> int:
+        return len(self._losses) - self._free_trials
+
+    @property
+    def _generations_spent(self) -> int:
+        return self.generation - self._free_generations
 
     def _generations_left(self) -> int:
         return self._budgets[0].generations_left(
-            self.population, len(self._losses), self.generation
+            self.population, self._trials_spent, self._generations_spent
         )
+
+    def _restart_schedule(self) -> None:
+        # The current population stands in for the new schedule's generation 0.
+        self._schedule_start = self.generation - 1
+        self._schedule_length = self._generations_left() + 1
 
     def _may_go_on(self) -> bool:
         while self._generations_left() <= 0 and len(self._budgets) > 1:
             self._budgets.popleft()
-            # The current population stands in for the new schedule's generation 0.
-            self._schedule_start = self.generation - 1
-            self._schedule_length = self._generations_left() + 1
+            self._restart_schedule()
         return self._generations_left() > 0 and len(self._losses) < self.space.size
 
     def _open_generation(self) -> bool:
@@ -116,7 +130,7 @@ class Optimizer:
         return np.array([self.space.encode(c) for c in itertools.islice(unseen, self.population)])
 
     def _stage(self, positions: Positions) -> None:
-        room = (self._budgets[0].trials or math.inf) - len(self._losses)
+        room = (self._budgets[0].trials or math.inf) - self._trials_spent
         self._proposal = []
         for position in positions:
             if len(self._untold) >= room:

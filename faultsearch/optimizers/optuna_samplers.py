@@ -25,9 +25,11 @@ class OptunaAlgorithm(Algorithm):
     def sampler(self, seed: int) -> optuna.samplers.BaseSampler: ...
 
     def distribution(self, dimension: Dimension) -> BaseDistribution:
-        """A choice is searched by its index."""
+        """A choice, and a range with a step, are searched by index."""
         if isinstance(dimension, Choice):
             return CategoricalDistribution(range(len(dimension.values)))
+        if dimension.step:
+            return IntDistribution(1, int(dimension.size), dimension.log)
         if isinstance(dimension, Int):
             return IntDistribution(int(dimension.low), int(dimension.high), dimension.log)
         return FloatDistribution(dimension.low, dimension.high, dimension.log)
@@ -71,16 +73,28 @@ class OptunaAlgorithm(Algorithm):
                     value = trial.suggest_int(name, each.low, each.high, log=each.log)
                 case FloatDistribution() as each:
                     value = trial.suggest_float(name, each.low, each.high, log=each.log)
-            candidate[name] = dimension.values[value] if isinstance(dimension, Choice) else value
+            candidate[name] = _from_optuna(dimension, value)
         return candidate
 
     def _finished(self, candidate: Params, loss: float) -> optuna.trial.FrozenTrial:
         dimensions = {name: self.space.dimensions[name] for name in candidate}
         return optuna.trial.create_trial(
-            params={name: each.code(candidate[name]) for name, each in dimensions.items()},
+            params={name: _to_optuna(each, candidate[name]) for name, each in dimensions.items()},
             distributions={name: self.distribution(each) for name, each in dimensions.items()},
             value=loss,
         )
+
+
+def _to_optuna(dimension: Dimension, value: Any) -> float:
+    if isinstance(dimension, Choice) or not dimension.step:
+        return dimension.code(value)
+    return dimension.index(value) + 1
+
+
+def _from_optuna(dimension: Dimension, value: Any) -> Any:
+    if isinstance(dimension, Choice):
+        return dimension.values[value]
+    return dimension.nth(value - 1) if dimension.step else value
 
 
 class Tpe(OptunaAlgorithm):

@@ -24,10 +24,17 @@ Manifest = dict[str, Any]
 
 
 def ray_job(
-    job: Job, files: Mapping[str, bytes], variables: Mapping[str, str], gpu: bool, image: str | None
+    job: Job,
+    files: Mapping[str, bytes],
+    variables: Mapping[str, str],
+    gpu: bool,
+    image: str | None,
+    retry: bool = False,
 ) -> Manifest:
     """`variables` are set for the driver. No text of the user's goes into a command line."""
     gpus = job.gpus_per_trial or float(gpu)
+    if job.workers == 0:
+        raise InputError("With 'workers: 0' the job would run on the head. Give --workers N.")
     if gpu and job.gpus_per_trial == 0:
         raise InputError("--gpu asks for GPUs, and the job has 'gpus_per_trial: 0'. Drop one.")
     cluster, manifest = _read("base/raycluster.yaml"), _read("base/rayjob.yaml")
@@ -43,7 +50,7 @@ def ray_job(
 
     spec = manifest["spec"]
     spec |= {
-        "entrypoint": f"faultsearch run {JOB_FOLDER}/{JOB_FILE}",
+        "entrypoint": f"faultsearch run {JOB_FOLDER}/{JOB_FILE}" + " --retry" * retry,
         "rayClusterSpec": cluster["spec"],
     }
     image = image or head["spec"]["containers"][0]["image"]
@@ -59,16 +66,17 @@ def _read(name: str) -> Any:
 
 def _size(workers: Manifest, job: Job, gpus: float) -> None:
     """Room for a whole generation of every search, and no more."""
-    population, _ = job.sizes()
-    at_once = max(population * len(job.searches), len(job.models)) * job.repeats
-    at_once = min(at_once, job.workers or at_once)
+    at_once = min(job.most_at_once, job.workers or job.most_at_once)
     resources = workers["template"]["spec"]["containers"][0]["resources"]
-    usual_cpus, threads = resources["requests"]["cpu"], job.training.threads
-    per_pod = trials_per_gpu(gpus) if gpus else max(1, usual_cpus // threads)
+    usual_cpus, threads = resources["requests"]["cpu"], job.cpus
+    per_pod = max(1, int(trials_per_gpu(gpus) if gpus else usual_cpus // threads))
     per_pod = min(per_pod, at_once)
     if (cpus := per_pod * threads) > usual_cpus or not gpus:
         for bound in resources.values():
             bound |= {"cpu": cpus, "memory": f"{GIB_PER_CPU * max(cpus, 2)}Gi"}
+    if gpus > 1:
+        for bound in resources.values():
+            bound["nvidia.com/gpu"] = int(gpus)
     workers["maxReplicas"] = math.ceil(at_once / per_pod)
 
 

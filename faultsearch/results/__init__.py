@@ -1,1 +1,1 @@
-"""A run as it is stored and read. Nothing here imports Ray or torch."""
+"""A run as its reader sees it: tables, statistics, figures and the report. It knows no task."""

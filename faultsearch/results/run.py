@@ -1,47 +1,38 @@
-"""Opens a run for reading, also while it is going on."""
+"""A run as Python users hold it."""
 
-import hashlib
-import logging
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
 
-import numpy as np
 import pandas as pd
 
-from faultsearch.data.splits import SPLIT, Split
-from faultsearch.errors import FaultsearchError, InputError, suggest
+from faultsearch.errors import InputError
 from faultsearch.manifests import read_manifest
-from faultsearch.messages import messages
-from faultsearch.results.analysis import table_of
-from faultsearch.results.analysis.snapshot import Snapshot
-from faultsearch.results.manifest import RunManifest
-from faultsearch.results.tables import Tables
+from faultsearch.optimizers.space import Params
+from faultsearch.results.contents import CONTENTS, Contents
+from faultsearch.results.logs import driver_log, trial_logs
+from faultsearch.results.queries import table_of
+from faultsearch.results.snapshot import Snapshot
 from faultsearch.search.history import History
 from faultsearch.search.journal import Journal
-from faultsearch.storage import Folder, LocalFolder, Location, cache_folder, open_folder
+from faultsearch.search.manifest import RunManifest
+from faultsearch.storage import Folder, Location
 
-# What serves, reads or draws is imported where it is used, so that a table comes at once.
+# What draws is imported where it is used, so that a table comes at once.
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from faultsearch.data.options import Data
-    from faultsearch.serving.bundle import Bundle
-    from faultsearch.serving.samples import Samples
-
-log = logging.getLogger(__name__)
-
 
 class Run:
-    """Each call sees all that the run has finished by then."""
+    """Each call sees all that the run has finished by then. A task may subclass it."""
+
+    manifest_type: ClassVar[type[RunManifest]] = RunManifest
+    snapshot_type: ClassVar[type[Snapshot]] = Snapshot
+    contents: ClassVar[Contents] = CONTENTS
 
     def __init__(self, folder: Folder) -> None:
-        manifest = read_manifest(folder, RunManifest)
-        if manifest is None:
-            raise InputError(f"There is no run at {folder}.")
         self.folder = folder
-        self.manifest = manifest
         self.name = folder.name
+        self.manifest = self._read_manifest()
         self._journal = Journal(folder)
 
     def __repr__(self) -> str:
@@ -54,7 +45,10 @@ class Run:
 
     @property
     def history(self) -> History:
+        seen = self._journal.segments
         self._journal.catch_up()
+        if self._journal.segments > seen:  # another command may have extended the job
+            self.manifest = self._read_manifest()
         return History(self._journal.records)
 
     @property
@@ -62,6 +56,13 @@ class Run:
         """`finished`, `stopped`, `failed`, or `unfinished` if it is running or was killed."""
         end = self.history.end
         return end.state if end else "unfinished"
+
+    @property
+    def best(self) -> Params:
+        """The parameters behind the first row of the comparison."""
+        if not (winners := self.snapshot().winners):
+            raise InputError(f"{self.folder} has no result yet.")
+        return dict(winners[0].members[0][1])
 
     @property
     def trials(self) -> pd.DataFrame:
@@ -91,166 +92,30 @@ class Run:
 
         return write_report([self.snapshot()], out, figures, figure_format)
 
-    def bundle(self, row: int = 0, tested: bool = False) -> "Bundle":
-        """The model in that row of the comparison: by default the chosen one.
-
-        `auto` is deployed after learning from all rows. `tested` gives the one that was scored.
-        """
-        from faultsearch.serving.bundle import Bundle
-
-        finals = self._tables().finals()
-        if not 0 <= row < len(finals):
-            raise InputError(f"{self.folder} has {len(finals)} finished models, so no row {row}.")
-        scored = finals[row][1]
-        file = scored.bundle if tested else scored.deployed or scored.bundle
-        bundle = Bundle.from_bytes(self.folder.read(file) or b"", f"{self.folder}/{file}")
-        if bundle.manifest.ranges:
-            return bundle
-        return self._with_ranges(bundle, file, is_deployed=file != scored.bundle)
-
-    def _with_ranges(self, bundle: "Bundle", file: str, is_deployed: bool) -> "Bundle":
-        """A model of format version 1 has none of its own, so they are taken from its dataset."""
-        from faultsearch.serving.ranges import TrainingRanges
-
-        # That reads every signal, so it is done once on each machine.
-        about = f"{self.manifest.dataset.fingerprint} {self.manifest.healthy} {file}"
-        cache, name = cache_folder(), f"ranges/{hashlib.sha256(about.encode()).hexdigest()}.json"
-        if stored := cache.read(name):
-            return bundle.with_ranges(TrainingRanges.model_validate_json(stored))
-        try:
-            dataset = self.manifest.open_dataset(self.folder)
-            rows = np.arange(dataset.manifest.rows) if is_deployed else self._split().seen
-            ranges = TrainingRanges.of(
-                dataset, bundle.manifest.columns, rows, self.manifest.healthy
-            )
-        except FaultsearchError as error:
-            log.warning("Without its dataset, this model cannot check its input. %s", error)
-            return bundle
-        with suppress(FaultsearchError, OSError):
-            cache.write(name, ranges.model_dump_json().encode())
-        return bundle.with_ranges(ranges)
-
-    def predict(
+    def logs(
         self,
-        data: "Data",
+        trial: int | None = None,
         *,
-        per: str = "recording",
         model: str | None = None,
-        tested: bool = False,
-        **options: Any,
-    ) -> pd.DataFrame:
-        """A label and each class's probability, for each row of a table or each recording.
-
-        Where the model cannot know, the label is "unknown", and `reason` says why.
-        `model` names another than the chosen one. `options` are those of `fit` for reading data.
-        """
-        parts = self.predict_in_parts(data, per=per, model=model, tested=tested, **options)
-        answers = pd.concat(parts, ignore_index=True)
-        if isinstance(data, pd.DataFrame) and "file" not in answers:
-            return answers.set_axis(data.index)
-        return answers
-
-    def predict_in_parts(
-        self,
-        data: "Data",
-        *,
-        per: str = "recording",
-        model: str | None = None,
-        tested: bool = False,
-        **options: Any,
-    ) -> Iterator[pd.DataFrame]:
-        """`predict`, for data that need not fit in memory."""
-        from faultsearch.data.options import DataOptions
-        from faultsearch.serving.predict import predict
-
-        with messages():
-            given, bundle = DataOptions.of(**options), self.bundle(self._row_of(model), tested)
-            yield from predict(bundle.manifest, bundle.outputs, data, given, per)
-
-    def evaluate(
-        self,
-        data: "Data | None" = None,
-        *,
-        snr: float | Sequence[float] = (),
-        model: str | None = None,
-        tested: bool = False,
-        **options: Any,
-    ) -> pd.DataFrame:
-        """Scores on labelled data, or else on the test set: as it is, and at each `snr` in dB."""
-        from faultsearch.data.options import DataOptions, as_list
-        from faultsearch.serving.evaluate import evaluate
-        from faultsearch.serving.samples import read_samples
-
-        with messages():
-            given, row = DataOptions.of(**options), self._row_of(model)
-            bundle = self.bundle(row, tested or data is None)
-            if data is not None:
-                if not tested and self._tables().finals()[row][1].deployed:
-                    log.info(
-                        "The model has learned from all the run's rows: only new ones test it."
-                    )
-                samples = read_samples(bundle.manifest, data, given, labelled=True)
-                return evaluate(bundle, samples, as_list(snr))
-            if given != DataOptions():
-                raise InputError(
-                    "The test set is read already. Give data, or leave those options out."
-                )
-            return self._tables().with_level(evaluate(bundle, self._test_set(), as_list(snr)))
-
-    def explain(
-        self, recording: "Data", *, model: str | None = None, tested: bool = False, **options: Any
-    ) -> "Figure":
-        """The envelope spectrum with the defect lines marked. `options` are those of `predict`."""
-        from faultsearch.data.options import DataOptions
-        from faultsearch.results.evidence import explain  # imports matplotlib
-
-        with messages():
-            bundle = self.bundle(self._row_of(model), tested)
-            return explain(bundle, recording, DataOptions.of(**options))
-
-    def export(
-        self, out: Location, *, model: str | None = None, tested: bool = False
-    ) -> pd.DataFrame:
-        """Writes ONNX files and an example. Gives each file's size, latency and test accuracy."""
-        from faultsearch.serving.export import export  # imports onnx
-
-        if not isinstance(folder := open_folder(out), LocalFolder):
-            raise InputError("Export to a folder on this machine.")
-        with messages():
-            row, tables = self._row_of(model), self._tables()
-            scored = self.bundle(row, tested=True)
-            bundle = self.bundle(row) if tables.finals()[row][1].deployed and not tested else scored
-            return tables.with_level(export(bundle, scored, folder, self._test_set()))
-
-    def _row_of(self, model: str | None) -> int:
-        names = [final.search.model for final, _ in self._tables().finals()]
-        if not names:
-            raise InputError(f"{self.folder} has no finished model yet. Resume the run.")
-        if model and model not in names:
-            raise InputError(f"{self.folder} has no model '{model}'. {suggest(model, names)}")
-        if not model and self.state != "finished":
-            log.warning("The run has not finished, so this is only its best model so far.")
-        return names.index(model) if model else 0
-
-    def _test_set(self) -> Iterator["Samples"]:
-        from faultsearch.serving.samples import stored_samples
-
-        dataset = self.manifest.open_dataset(self.folder)
-        return stored_samples(dataset, self._split().test)
-
-    def _split(self) -> Split:
-        if (split := Split.read(self.folder)) is None:
-            raise InputError(f"{self.folder}/{SPLIT} is missing.")
-        return split
-
-    def _tables(self) -> Tables:
-        return Tables(self.folder, self.manifest, self.history)
+        optimizer: str | None = None,
+        seed: int | None = None,
+        failed: bool = False,
+        final: bool = False,
+    ) -> str:
+        """The driver's log or, with any argument, the output and tracebacks of those trials."""
+        snapshot = self.snapshot().only(model, optimizer)
+        if (trial, model, optimizer, seed, failed, final) == (None, None, None, None, False, False):
+            return driver_log(snapshot)
+        return trial_logs(snapshot, trial, seed, failed, final)
 
     def snapshot(self, name: str | None = None) -> Snapshot:
         """The run as it is now, for the tables and figures that are worked out from it."""
-        return Snapshot(name or self.name, self._tables())
+        history = self.history
+        return self.snapshot_type(
+            name or self.name, self.folder, self.manifest, history, self.contents
+        )
 
-
-def open_run(location: Location) -> Run:
-    """The run in a local folder or at an `s3://` URL."""
-    return Run(open_folder(location))
+    def _read_manifest(self) -> RunManifest:
+        if (manifest := read_manifest(self.folder, self.manifest_type)) is None:
+            raise InputError(f"There is no run at {self.folder}.")
+        return manifest

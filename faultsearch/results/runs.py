@@ -1,18 +1,14 @@
-"""Opens several runs together."""
+"""Several runs, taken together."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
 
-from faultsearch.errors import InputError
-from faultsearch.manifests import MANIFEST
-from faultsearch.results.analysis import table_of
-from faultsearch.results.analysis.snapshot import Snapshot
-
-# What serves, reads or draws is imported where it is used, so that a table comes at once.
+from faultsearch.results.queries import table_of
 from faultsearch.results.run import Run
-from faultsearch.storage import Location, open_folder
+from faultsearch.results.snapshot import Snapshot
+from faultsearch.storage import Location
 
 
 class Runs:
@@ -59,15 +55,3 @@ class Runs:
         runs = {run.folder.url: run for run in self}  # one that is named twice counts once
         names_differ = len({run.name for run in runs.values()}) == len(runs)
         return [run.snapshot(None if names_differ else url) for url, run in runs.items()]
-
-
-def open_runs(*locations: Location) -> Runs:
-    """The runs at these locations, each of which is a run or a folder of runs."""
-    runs = []
-    for folder in map(open_folder, locations):
-        places = [folder] if folder.read(MANIFEST) else [folder / name for name in folder.names()]
-        found = [Run(place) for place in places if place.read(MANIFEST)]
-        if not found:
-            raise InputError(f"There is no run at or directly under {folder}.")
-        runs += found
-    return Runs(runs)

@@ -1,1 +1,4 @@
-"""From a job to packs of candidates, and from their outcomes to the journal. No Ray here."""
+"""The engine's core: from problems to packs of candidates, and from outcomes to the journal.
+
+It knows no data, no model and no Ray.
+"""

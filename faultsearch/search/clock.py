@@ -3,27 +3,24 @@
 import math
 from dataclasses import dataclass
 
-from faultsearch.search.history import History
-from faultsearch.specs.job import Job
-
-SHARE_FOR_FINAL_FITS, SHARE_FOR_A_BLEND = 1 / 4, 1 / 3
 # For starting Python, and at the end for scoring, writing the tables and leaving Ray.
-SECONDS_KEPT = 3.0
+SECONDS_KEPT, MOST_SHARE_KEPT = 3.0, 1 / 4
 
 
 @dataclass(frozen=True)
 class Clock:
-    """In Unix time."""
+    """Three deadlines, in Unix time."""
 
     search_ends: float = math.inf
     fits_end: float = math.inf
+    command_ends: float = math.inf
 
     @classmethod
-    def of(cls, job: Job, started: float, history: History) -> "Clock":
-        """What earlier commands have spent on the run counts against its time."""
-        if (seconds := job.time) is None:
+    def of(cls, seconds: float | None, final_share: float, started: float, spent: float) -> "Clock":
+        """What earlier commands have `spent` on the run counts against its time."""
+        if seconds is None:
             return cls()
-        for_fits = seconds * (SHARE_FOR_A_BLEND if job.has_auto else SHARE_FOR_FINAL_FITS)
-        for_search = max(0, seconds - for_fits - SECONDS_KEPT - history.seconds_spent)
-        ends = started + max(seconds - history.seconds_spent, for_fits + 2 * SECONDS_KEPT)
-        return cls(started + for_search, min(ends, started + seconds) - SECONDS_KEPT)
+        for_fits, kept = seconds * final_share, min(SECONDS_KEPT, seconds * MOST_SHARE_KEPT)
+        for_search = max(0, seconds - for_fits - kept - spent)
+        ends = started + min(max(seconds - spent, for_fits + 2 * kept), seconds)
+        return cls(started + for_search, ends - kept, ends)

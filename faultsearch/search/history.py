@@ -1,60 +1,124 @@
-"""What a journal's records add up to."""
+"""The state of a run, as its journal's records add up to it."""
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from faultsearch.optimizers import Budget
-from faultsearch.search.records import UNTUNED, Ended, Record, SearchId, Started, Trial
-from faultsearch.search.search import best_of
+from faultsearch.search.records import Ended, Logged, Record, SearchId, Started, Trial
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The part of a search that one optimizer proposed, and that can therefore be replayed.
+
+    A new population or space begins a new stage, whose optimizer is told the `earlier` trials.
+    Those in `reruns` are evaluated again first. Each budget extends the one before it.
+    """
+
+    budgets: tuple[Budget, ...] = ()
+    earlier: frozenset[int] = frozenset()
+    reruns: frozenset[int] = frozenset()
+
+    def extended(self, budget: Budget) -> "Stage":
+        return replace(self, budgets=tuple(dict.fromkeys([*self.budgets, budget])))
+
+    def next(self, trials: Collection[int], reruns: Collection[int] = ()) -> "Stage":
+        """If every trial is to run again, nothing was learned, and the search begins afresh."""
+        again = self.reruns.union(reruns)
+        return Stage() if again.issuperset(trials) else Stage((), frozenset(trials), again)
 
 
 class History:
     def __init__(self, records: Sequence[Record]) -> None:
-        self.trials: dict[SearchId, list[Trial]] = defaultdict(list)
+        self.trials: dict[SearchId, dict[int, Trial]] = defaultdict(dict)
+        self.stages: dict[SearchId, Stage] = defaultdict(Stage)
         self.starts: list[Started] = []
         self.end: Ended | None = None
-        self._finals: dict[tuple[SearchId, int], Trial] = {}
-        self.seconds_spent = _seconds_spent(records)
+        self.log: list[Logged] = []
+        # Each search's latest final fit, whatever became of it.
+        self.attempts: dict[SearchId, Trial] = {}
+        # Each search's latest usable final fit, and those as they stood when the run last finished.
+        self.finals: dict[SearchId, Trial] = {}
+        self.finished_finals: Mapping[SearchId, Trial] = {}
+        self.seconds_spent = 0.0
+        self._latest = 0.0
+        self._time_limits: dict[SearchId, float] = {}
+        self._has_later_trials: set[SearchId] = set()
         for record in records:
-            if isinstance(record, Started):
-                self.starts.append(record)
-                self.end = None
+            if isinstance(record, Trial):
+                self._pass_time(record.outcome.ended or 0)
+                (self._add_final if record.final else self._add_trial)(record)
+            elif isinstance(record, Started):
+                self._start(record)
             elif isinstance(record, Ended):
+                self._pass_time(record.time)
                 self.end = record
-            elif record.final:
-                self._finals[record.search, record.number] = record
+                if record.state == "finished":
+                    self.finished_finals = dict(self.finals)
             else:
-                self.trials[record.search].append(record)
-
-    @property
-    def budgets(self) -> list[Budget]:
-        """The first budget, and each extension of it."""
-        return list(dict.fromkeys(each.budget for each in self.starts))
+                self.log.append(record)
 
     @property
     def planned(self) -> dict[SearchId, int]:
         """Every search and baseline, with the most trials that it is to have."""
         return dict(self.starts[-1].planned) if self.starts else {}
 
-    def final(self, search: SearchId) -> Trial | None:
-        """The final fit of what is now the search's winner. An extension can outdate one."""
-        if search.optimizer == UNTUNED:
-            return self._finals.get((search, 0))
-        winner = best_of(self.trials.get(search, []))
-        return self.final_of(search, winner.number) if winner else None
+    @property
+    def trials_done(self) -> int:
+        return sum(map(len, self.trials.values()))
 
-    def final_of(self, search: SearchId, number: int) -> Trial | None:
-        return self._finals.get((search, number))
+    @property
+    def has_result(self) -> bool:
+        trials = (trial for each in self.trials.values() for trial in each.values())
+        return bool(self.finals) or any(trial.outcome.loss is not None for trial in trials)
 
+    def current_attempt(self, search: SearchId) -> Trial | None:
+        """The search's latest final fit, unless the search has gone on since."""
+        return None if search in self._has_later_trials else self.attempts.get(search)
 
-def _seconds_spent(records: Sequence[Record]) -> float:
-    """From each driver's start to the last that it recorded."""
-    spent = latest = 0.0
-    for record in records:
-        if isinstance(record, Started):
-            latest = record.time
-            continue
-        now = record.time if isinstance(record, Ended) else record.outcome.ended or latest
-        spent += max(0, now - latest)
-        latest = max(now, latest)
-    return spent
+    def standing_final(
+        self, search: SearchId, inputs: str, time_limit: float | None
+    ) -> Trial | None:
+        """The search's final fit, unless its inputs have changed or it could now take longer."""
+        final = self.attempts.get(search)
+        if final is None or final.outcome.status != "ok":
+            return None
+        if final.outcome.is_cut_short and (time_limit or math.inf) > self._time_limits[search]:
+            return None
+        if final.inputs is None:  # formats 1 and 2 have no hash
+            return self.current_attempt(search)
+        return final if final.inputs == inputs else None
+
+    def _start(self, start: Started) -> None:
+        self.starts.append(start)
+        self.end, self._latest = None, start.time
+        for search, reruns in start.restarts:
+            stage = self.stages[search] = self.stages[search].next(self.trials[search], reruns)
+            if not stage.earlier:
+                self.trials[search].clear()
+        for search, _ in start.planned:
+            self.stages[search] = self.stages[search].extended(start.budget)
+
+    def _add_trial(self, trial: Trial) -> None:
+        self.trials[trial.search][trial.number] = trial
+        self._has_later_trials.add(trial.search)
+        if trial.number in (stage := self.stages[trial.search]).reruns:
+            self.stages[trial.search] = replace(stage, reruns=stage.reruns - {trial.number})
+
+    def _add_final(self, final: Trial) -> None:
+        search, outcome = final.search, final.outcome
+        self.attempts[search] = final
+        self._time_limits[search] = self.starts[-1].time_limit or math.inf
+        self._has_later_trials.discard(search)
+        if outcome.status == "ok":
+            # A fit that was cut short replaces only a worse one.
+            earlier = self.finals.get(search, final)
+            is_worse = (outcome.loss or 0) > (earlier.outcome.loss or 0)
+            self.finals[search] = earlier if outcome.is_cut_short and is_worse else final
+
+    def _pass_time(self, now: float) -> None:
+        """Counts from each driver's start to the last that it recorded."""
+        self.seconds_spent += max(0, now - self._latest)
+        self._latest = max(now, self._latest)

@@ -1,4 +1,4 @@
-"""A run's truth: numbered segments of records, each written once and only if its name is free."""
+"""The journal: numbered segments of records, each written once and only if its name is free."""
 
 import gzip
 import itertools
@@ -65,7 +65,9 @@ class Journal:
             )
 
     def append(self, records: Sequence[Record]) -> None:
-        if not self._folder.create(_name(self.segments), _RECORDS.dump_json(list(records))):
+        if not self._folder.create(
+            _name(self.segments), _RECORDS.dump_json(list(records), exclude_none=True)
+        ):
             raise AnotherDriverError(
                 f"Another driver is writing to {self._run}, so this one stops. The run is whole."
             )
@@ -77,7 +79,9 @@ class Journal:
 
     def write_digest(self) -> None:
         digest = _Digest.model_construct(segments=self.segments, records=self.records)
-        self._folder.write(DIGEST, gzip.compress(digest.model_dump_json().encode(), 1))
+        self._folder.write(
+            DIGEST, gzip.compress(digest.model_dump_json(exclude_none=True).encode(), 1)
+        )
         self._digested = self.segments
 
     def _read_digest(self) -> _Digest:

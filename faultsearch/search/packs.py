@@ -1,18 +1,16 @@
-"""A pack is what one Tune trial carries: candidates of one search, handled as a whole."""
+"""A pack is what a worker is handed at once: one or more candidates of one search."""
 
 import hashlib
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
 
 from faultsearch.optimizers.space import Params
 from faultsearch.search.records import Outcome, SearchId, Trial
 
 # In the estimate's unit of core-seconds: enough for Tune's cost per trial to be small beside it.
 PACK_WORK = 0.3
-RETRIES = 2
 
 
 @dataclass(frozen=True)
@@ -28,50 +26,51 @@ class Pack:
     search: SearchId
     candidates: tuple[Candidate, ...]
     final: bool = False
+    # What a final fit is given. Its one candidate is the best of them.
+    finalists: tuple[Candidate, ...] = ()
+    # For a final fit or a stack, which is evaluated as one: a hash of all that goes into it.
+    inputs: str | None = None
+    # For each epoch, the loss above which a candidate is pruned.
     cutoffs: tuple[float, ...] = ()
-    ends: float = math.inf  # the Unix time after which no epoch is begun
-    crashes: int = 0
-    finalists: tuple[Candidate, ...] = ()  # what a final fit of `auto` may blend
+    # The search's best loss before this generation.
+    best_loss: float = math.inf
+    # The Unix time after which no epoch is begun.
+    ends: float = math.inf
+    retries: int = 0
 
     @property
     def work(self) -> float:
         return sum(candidate.work for candidate in self.candidates)
 
-    def trials(self, outcomes: Sequence[Outcome]) -> list[Trial]:
-        return [
-            Trial(
-                search=self.search,
-                number=candidate.number,
-                generation=candidate.generation,
-                params=candidate.params,
-                final=self.final,
-                outcome=outcome,
-            )
-            for candidate, outcome in zip(self.candidates, outcomes, strict=True)
-        ]
+    def only(self, candidates: Iterable[Candidate]) -> "Pack":
+        """The pack with these candidates, which makes a stack another one."""
+        candidates = tuple(candidates)
+        inputs = digest([c.params for c in candidates]) if self.inputs and not self.final else None
+        return replace(self, candidates=candidates, inputs=inputs or self.inputs)
+
+    def trial(
+        self, candidate: Candidate, outcome: Outcome, shared_from: str | None = None
+    ) -> Trial:
+        return Trial(
+            search=self.search,
+            number=candidate.number,
+            generation=candidate.generation,
+            params=candidate.params,
+            final=self.final,
+            outcome=outcome,
+            inputs=self.inputs,
+            shared_from=shared_from,
+        )
 
 
-class PackSource(Protocol):
-    """One search, or all those of a job."""
-
-    def take(self) -> Pack | None:
-        """The next pack to run, or None while results are awaited."""
-
-    def put_back(self, pack: Pack) -> None:
-        """Queues a pack that was taken and has not run."""
-
-    def settle(self, pack: Pack, outcomes: Sequence[Outcome]) -> list[Trial]:
-        """Takes an outcome for each of a pack's candidates, and gives the finished trials."""
-
-    @property
-    def width(self) -> int:
-        """The most packs that can still be running at once. Zero when all is done."""
+def digest(value: object) -> str:
+    """A short hash of plain data."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def candidate_seed(seed: int, params: Params) -> int:
     """The same wherever, whenever and by whichever optimizer the candidate is proposed."""
-    digest = hashlib.sha256(json.dumps([seed, params], sort_keys=True).encode()).digest()
-    return int.from_bytes(digest[:4])
+    return int(digest([seed, params])[:8], 16)
 
 
 def cut_packs(
@@ -86,14 +85,3 @@ def cut_packs(
         count = min(len(small), 2 ** math.ceil(math.log2(max(needed, 2))))
         packs += [tuple(small[first::count]) for first in range(count)]
     return sorted(packs, key=lambda pack: -sum(candidate.work for candidate in pack))
-
-
-def recover(source: PackSource, pack: Pack, death: Outcome) -> None:
-    """Deals with a pack whose worker died: runs it again, then splits it, then records `death`."""
-    if death.status == "crashed" and pack.crashes < RETRIES:
-        source.put_back(replace(pack, crashes=pack.crashes + 1))
-    elif len(pack.candidates) > 1:
-        for candidate in pack.candidates:
-            source.put_back(replace(pack, candidates=(candidate,), crashes=0))
-    else:
-        source.settle(pack, [death])

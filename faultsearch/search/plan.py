@@ -1,4 +1,4 @@
-"""All the work of a job: its searches, the final fit of each winner, and the baselines."""
+"""All the work of a job: its searches, the final fit that follows each, and the baselines."""
 
 import math
 import time
@@ -8,65 +8,159 @@ from dataclasses import replace
 from functools import partial
 
 from faultsearch import optimizers
-from faultsearch.data.splits import Split
-from faultsearch.models import BASELINE
-from faultsearch.models.auto import Auto
 from faultsearch.optimizers import Budget, Optimizer
-from faultsearch.optimizers.space import Params
 from faultsearch.search.clock import Clock
-from faultsearch.search.finalists import finalists_of
 from faultsearch.search.history import History
-from faultsearch.search.packs import Candidate, Pack
-from faultsearch.search.records import UNTUNED, Outcome, SearchId, Trial
+from faultsearch.search.packs import Candidate, Pack, digest
+from faultsearch.search.problem import Problem
+from faultsearch.search.records import FAILURES, UNTUNED, Outcome, SearchId, Trial, rank
 from faultsearch.search.search import Search
-from faultsearch.search.setups import Setup
+from faultsearch.search.sharing import SharedResults
+from faultsearch.search.unread import UnreadParameters
 from faultsearch.specs.job import Job, OptimizerSpec
 
 # A search whose trials all fail would otherwise never end, if only time bounds it.
 MOST_TRIES_AFTER_TIME = 14
+RETRIES = 2
 
 
 class Plan:
-    """A source of packs. Each finished trial is passed to every one of `listeners`."""
+    """Hands packs to an executor, and passes each finished trial to every one of `listeners`.
+
+    Trials that failed by the machine's fault run again, and with `retry` all that failed.
+    """
 
     def __init__(
-        self, job: Job, setups: dict[str, Setup], split: Split, history: History, clock: Clock
+        self,
+        job: Job,
+        problems: Sequence[Problem],
+        history: History,
+        started: float,
+        retry: bool = False,
     ) -> None:
         self.listeners: list[Callable[[Sequence[Trial]], None]] = []
         self.searches: dict[SearchId, Search] = {}
+        self.baselines: list[SearchId] = []
         self.finals: dict[SearchId, Trial] = {}
-        self._history, self._setups, self.clock = history, setups, clock
+        self.restarts: dict[SearchId, list[int]] = {}
+        share = max(each.final_fit.share_of_time if each.final_fit else 0 for each in problems)
+        self.clock = Clock.of(job.time, share, started, history.seconds_spent)
+        self._job, self._history = job, history
         self._running = self._most_running = 0
-        self._won: set[SearchId] = set()
         self._final_queue: deque[Pack] = deque()
-        self._finals_open = 0
-
-        population, budget = job.sizes()
-        budgets = list(dict.fromkeys([*history.budgets, budget]))
-        as_they_are = (each.name for each in job.models if job.untuned or each.optimizers == [])
-        untuned = dict.fromkeys([BASELINE, *as_they_are])
-        self.baselines = [SearchId(name, UNTUNED, seed) for name in untuned for seed in job.seeds]
-        for baseline in self.baselines:
-            self._queue_final(baseline, 0, 0, setups[baseline.model].untuned)
-        for model, optimizer in job.searches:
-            setup = setups[model.name]
-            work = partial(setup.work, split=split, training=job.training)
-            pack_work = setup.pack_work(split, job.training)
-            for seed in job.seeds:
-                identity = SearchId(model.name, optimizer.name, seed)
-                make = partial(_make_optimizer, optimizer, setup, population, budgets, seed)
-                done = history.trials.get(identity, ())
-                search = Search(identity, make, work, done, pack_work, job.stops_early)
-                self.searches[identity] = search
-                self._queue_winner_if_done(search)
+        self._has_final: set[SearchId] = set()
+        for problem in problems:
+            for seed in job.seeds if problem.baseline is not None else ():
+                self.baselines.append(baseline := SearchId(problem.name, UNTUNED, seed))
+                self._queue_final(baseline, problem, [Candidate(0, 0, problem.baseline or {}, 0)])
+            for spec in job.optimizers:
+                if problem.optimizers is None or spec.name in problem.optimizers:
+                    for seed in job.seeds:
+                        self._add_search(problem, spec, seed, retry)
+        standing = [t for each in self.searches.values() for t in each.trials.values()]
+        owed = {
+            key: {*history.stages[key].reruns, *self.restarts.get(key, ())} for key in self.searches
+        }
+        standing = [trial for trial in standing if trial.number not in owed[trial.search]]
+        whole = [final for final in history.finals.values() if not final.outcome.is_cut_short]
+        self._shared = SharedResults([*standing, *whole])
+        self._unread = {
+            each.name: UnreadParameters(each, (t for t in standing if t.search.model == each.name))
+            for each in problems
+        }
+        for search in self.searches.values():
+            self._queue_final_if_ended(search)
+            if not retry:
+                self._check_unread(search.problem)
         self._close_if_due()
 
     def take(self) -> Pack | None:
+        """The next pack to evaluate, or None while results are awaited."""
         self._close_if_due()
-        pack = self._take_final() if self._final_queue else self._take_searched()
-        self._running += bool(pack)
-        self._most_running = max(self._most_running, self._running)
-        return pack
+        while pack := self._take_final() if self._final_queue else self._take_searched():
+            known, fresh = self._shared.sort(pack)
+            self._finish(pack, known)
+            if fresh:
+                self._running += 1
+                self._most_running = max(self._most_running, self._running)
+                return fresh
+        return None
+
+    def put_back(self, pack: Pack) -> None:
+        """Queues a pack that was taken, and whose worker was lost through no fault of its own."""
+        self._release(pack)
+        self._queue(pack)
+
+    def settle(self, pack: Pack, outcomes: Sequence[Outcome]) -> None:
+        """Takes an outcome for each of a pack's candidates."""
+        self._release(pack)
+        trials = []
+        for candidate, outcome in zip(pack.candidates, outcomes, strict=True):
+            if outcome.status == "interrupted":
+                self._queue(pack.only([candidate]))
+            elif outcome.is_machine_fault and pack.retries < RETRIES:
+                self._queue(replace(pack.only([candidate]), retries=pack.retries + 1))
+            else:
+                trials.append(pack.trial(candidate, outcome))
+        self._shared.add(trials)
+        self._finish(pack, trials)
+        self._close_if_due()
+
+    def recover(self, pack: Pack, death: Outcome) -> None:
+        """Deals with a pack whose worker died: runs it again, splits it, then records `death`."""
+        if death.status == "crashed" and pack.retries < RETRIES:
+            self.put_back(replace(pack, retries=pack.retries + 1))
+        elif len(pack.candidates) > 1:
+            self._release(pack)
+            for candidate in pack.candidates:
+                self._queue(replace(pack.only([candidate]), retries=0))
+        else:
+            self.settle(pack, [death])
+
+    @property
+    def width(self) -> int:
+        """The most packs that can still be running at once. Zero when all is done."""
+        finals = len(self._has_final) - len(self.finals)
+        return finals + sum(search.width for search in self.searches.values())
+
+    @property
+    def planned(self) -> dict[SearchId, int]:
+        """Every search and baseline, with the most trials that it is to have."""
+        totals = {key: each.trials_done + each.trials_left for key, each in self.searches.items()}
+        return totals | dict.fromkeys(self.baselines, 0)
+
+    @property
+    def failed(self) -> int:
+        """How many of its trials and final fits have failed."""
+        trials = (trial for search in self.searches.values() for trial in search.trials.values())
+        return sum(each.outcome.status in FAILURES for each in (*trials, *self.finals.values()))
+
+    def failure(self) -> str | None:
+        """Why a search or a baseline has ended without a result, if any has."""
+        for identity in self.planned:
+            if (final := self.finals.get(identity)) and final.outcome.status != "ok":
+                return f"{final.title} {final.outcome.describe()}"
+            if (search := self.searches.get(identity)) and not search.best:
+                first = search.trials[min(search.trials)].outcome
+                return (
+                    f"All {len(search.trials)} trials of {identity} failed. "
+                    f"The first {first.describe()}"
+                )
+        return None
+
+    def _add_search(self, problem: Problem, spec: OptimizerSpec, seed: int, retry: bool) -> None:
+        identity, (population, budget) = SearchId(problem.name, spec.name, seed), self._job.sizes()
+        trials, stage = self._history.trials[identity], self._history.stages[identity]
+        reruns = [
+            number
+            for number, trial in trials.items()
+            if trial.outcome.is_machine_fault or (retry and trial.outcome.status in FAILURES)
+        ]
+        make = partial(_make_optimizer, spec, problem, population)
+        search = Search(identity, problem, make, budget, trials, stage, reruns)
+        self.searches[identity] = search
+        if search.is_restarted:
+            self.restarts[identity] = reruns
 
     def _take_final(self) -> Pack:
         """Final fits that must wait for a worker keep their share of the time."""
@@ -79,99 +173,85 @@ class Plan:
         if not ready:
             return None
         if self.clock.search_ends == math.inf:
-            return max(ready, key=lambda each: each.work_left).take()
+            return max(ready, key=lambda each: (each.work_left, each.trials_left)).take()
         # Against a clock, the searches take turns. Each gets at least one result.
         search = min(ready, key=lambda each: each.seconds_spent)
         pack = search.take()
-        return replace(pack, ends=self.clock.search_ends) if pack and search.has_result else pack
+        return replace(pack, ends=self.clock.search_ends) if pack and search.best else pack
 
-    def _close_if_due(self) -> None:
-        if time.time() >= self.clock.search_ends:
-            for search in self.searches.values():
-                if search.has_result or len(search.trials) >= MOST_TRIES_AFTER_TIME:
-                    search.close()
-                    self._queue_winner_if_done(search)
+    def _release(self, pack: Pack) -> None:
+        self._running -= 1
+        for waiting in self._shared.release(pack):
+            self._queue(waiting)
 
-    def put_back(self, pack: Pack) -> None:
-        self._running = max(0, self._running - 1)
+    def _queue(self, pack: Pack) -> None:
         if pack.final:
             self._final_queue.appendleft(pack)
         else:
             self.searches[pack.search].put_back(pack)
 
-    def settle(self, pack: Pack, outcomes: Sequence[Outcome]) -> list[Trial]:
-        self._running = max(0, self._running - 1)
+    def _finish(self, pack: Pack, trials: Sequence[Trial]) -> None:
+        if not trials:
+            return
         if pack.final:
-            trials = pack.trials(outcomes)
             self.finals[pack.search] = trials[0]
-            self._finals_open -= 1
         else:
-            search = self.searches[pack.search]
-            trials = search.settle(pack, outcomes)
-            self._queue_winner_if_done(search)
+            (search := self.searches[pack.search]).settle(trials)
+            self._queue_final_if_ended(search)
+            for trial in trials:
+                if trial is not search.best:
+                    trial.outcome.state = None
         for listener in self.listeners:
             listener(trials)
-        return trials
+        if not pack.final:
+            self._unread[pack.search.model].add(trials)
+            self._check_unread(search.problem)
 
-    @property
-    def width(self) -> int:
-        return self._finals_open + sum(search.width for search in self.searches.values())
+    def _check_unread(self, problem: Problem) -> None:
+        widths = (each.width for each in self.searches.values() if each.problem is problem)
+        self._unread[problem.name].check(has_ended=not any(widths))
 
-    @property
-    def planned(self) -> dict[SearchId, int]:
-        """Every search and baseline, with the most trials that it is to have."""
-        totals = {key: len(each.trials) + each.trials_left for key, each in self.searches.items()}
-        return totals | dict.fromkeys(self.baselines, 0)
+    def _close_if_due(self) -> None:
+        if time.time() >= self.clock.search_ends:
+            for search in self.searches.values():
+                if search.best or search.trials_done >= MOST_TRIES_AFTER_TIME:
+                    search.close()
+                    self._queue_final_if_ended(search)
 
-    def failure(self) -> str | None:
-        """Why a search or a baseline has ended without a model, if any has."""
-        for identity in self.planned:
-            name = f"{identity.model} ({identity.optimizer})"
-            if final := self.finals.get(identity):
-                if final.outcome.status != "ok":
-                    return f"The final fit of {name} {_cause(final.outcome)}"
-            else:
-                trials = self.searches[identity].trials
-                cause = _cause(trials[0].outcome)
-                return f"All {len(trials)} trials of {name} failed. The first {cause}"
-        return None
-
-    def _queue_winner_if_done(self, search: Search) -> None:
-        if not search.width and search.identity not in self._won and (best := search.best):
-            self._won.add(search.identity)
-            setup = self._setups[search.identity.model]
-            finalists: tuple[Candidate, ...] = ()
-            if issubclass(setup.model, Auto):
-                finalists = finalists_of(search.trials.values(), setup.defaults)
-            self._queue_final(search.identity, best.number, best.generation, best.params, finalists)
+    def _queue_final_if_ended(self, search: Search) -> None:
+        final_fit, has_ended = search.problem.final_fit, search.best and not search.width
+        if final_fit and has_ended and search.identity not in self._has_final:
+            complete = (trial for trial in search.trials.values() if trial.outcome.status == "ok")
+            chosen = final_fit.finalists(sorted(complete, key=rank))
+            candidates = {t.number: Candidate(t.number, t.generation, t.params, 0) for t in chosen}
+            best = candidates[min(chosen, key=rank).number]
+            self._queue_final(search.identity, search.problem, list(candidates.values()), best)
 
     def _queue_final(
         self,
         search: SearchId,
-        number: int,
-        generation: int,
-        params: Params,
-        finalists: tuple[Candidate, ...] = (),
+        problem: Problem,
+        finalists: Sequence[Candidate],
+        best: Candidate | None = None,
     ) -> None:
-        earlier = self._history.final_of(search, number)
-        if earlier and earlier.outcome.status == "ok":
-            self.finals[search] = earlier
-            return
-        candidate = Candidate(number, generation, params, math.inf)
-        self._final_queue.append(Pack(search, (candidate,), final=True, finalists=finalists))
-        self._finals_open += 1
+        # A final fit of several finalists names them by their numbers.
+        numbers = [each.number for each in finalists] if finalists[1:] else []
+        settings = problem.final_fit and problem.final_fit.settings
+        inputs = digest([[each.params for each in finalists], numbers, settings])
+        self._has_final.add(search)
+        if standing := self._history.standing_final(search, inputs, self._job.time):
+            self.finals[search] = standing
+        else:
+            pack = Pack(search, (best or finalists[0],), True, tuple(finalists), inputs)
+            self._final_queue.append(pack)
 
 
 def _make_optimizer(
-    spec: OptimizerSpec, setup: Setup, population: int, budgets: list[Budget], seed: int
+    spec: OptimizerSpec,
+    problem: Problem,
+    population: int,
+    budget: Budget,
+    seed: int | Sequence[int],
 ) -> Optimizer:
-    first, *extensions = budgets
-    optimizer = optimizers.build(spec.name, setup.space, population, first, seed, spec.settings)
-    optimizer.begin_with(setup.first)
-    for budget in extensions:
-        optimizer.extend(budget)
-    return optimizer
-
-
-def _cause(outcome: Outcome) -> str:
-    return f"ended as '{outcome.status}'" + (f": {outcome.error}" if outcome.error else ".")
+    dimensions = problem.space.dimensions
+    return optimizers.build(spec.name, dimensions, population, budget, seed, spec.settings)

@@ -1,16 +1,37 @@
-"""What the journal holds."""
+"""The journal's records. A field that an earlier format lacks has a default or an alias."""
 
 import math
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, Field
+from pydantic import AliasChoices, BaseModel, Field
 
 from faultsearch.optimizers import Budget
 
 UNTUNED = "untuned"
+# `interrupted` is never recorded: the clock ended the search, and the candidate is still to do.
 Status = Literal[
-    "ok", "pruned", "over_limit", "diverged", "out_of_memory", "timed_out", "crashed", "failed"
+    "ok",
+    "pruned",
+    "over_limit",
+    "diverged",
+    "out_of_memory",
+    "timed_out",
+    "crashed",
+    "failed",
+    "interrupted",
 ]
+FAILURES: tuple[Status, ...] = ("diverged", "out_of_memory", "timed_out", "crashed", "failed")
+ENDINGS = {
+    "ok": "finished",
+    "pruned": "was pruned",
+    "over_limit": "is over a limit",
+    "diverged": "diverged: its loss was not finite",
+    "out_of_memory": "ran out of memory",
+    "timed_out": "timed out",
+    "crashed": "crashed",
+    "failed": "failed",
+}
 State = Literal["finished", "stopped", "failed"]
 
 
@@ -21,55 +42,24 @@ class SearchId(NamedTuple):
     optimizer: str
     seed: int
 
+    def __str__(self) -> str:
+        return f"{self.model} ({self.optimizer}, seed {self.seed})"
+
 
 class Curve(BaseModel):
-    """One fold's losses, by epoch."""
+    """One fold's losses by epoch, and any other numbers that were reported with them."""
 
-    train: list[float] = []
-    validation: list[float] = []
-
-
-class Finalist(BaseModel):
-    """A model's validation scores and its cost. `share` is its weight in the winner."""
-
-    number: int | None = None
-    params: dict[str, Any] = {}
-    share: float = 1.0
-    loss: float
-    accuracy: float
-    macro_f1: float
-    size_bytes: int | None = None
-    latency_ms: float | None = None
-
-
-class Scored(BaseModel):
-    """What a final fit leaves: files in the run's folder, and scores on the test set."""
-
-    bundle: str
-    bundle_bytes: int
-    predictions: str
-    predict_seconds_per_row: float
-    metrics: dict[str, float | None]
-    confusion: list[list[int]]
-    # The same model after learning from the test rows too. No score is of this one.
-    deployed: str | None = None
-    # The winner itself, and then the candidates that it was blended from, if any.
-    finalists: list[Finalist] = []
-    importance: dict[str, float] = {}
-    is_over_limit: bool = False
-    # The file with what a network's last linear layer takes, for a sample of the test rows.
-    embedding: str | None = None
-    # The share of the test rows for which `predict` would say unknown. The scores are without that.
-    unknown: float | None = None
-    # Whether it has a candidate that the optimizer proposed, and not only built-in ones.
-    is_tuned: bool | None = None
+    train: list[float] | None = None
+    validation: list[float]
+    values: dict[str, list[float | None]] | None = None
 
 
 class Outcome(BaseModel):
-    """How one candidate fared. `loss` is the mean over folds of the best validation loss."""
+    """The result of evaluating one candidate. A lower `loss` is better."""
 
     status: Status
     loss: float | None = None
+    values: dict[str, float | None] | None = None
     epochs: int = 0
     curves: list[Curve] = []
     error: str | None = None
@@ -77,15 +67,32 @@ class Outcome(BaseModel):
     seconds: float = 0.0
     device: str | None = None
     worker: str | None = None
-    scored: Scored | None = None
+    # Whatever else the task keeps. The engine does not look into it.
+    payload: dict[str, Any] | None = Field(None, validation_alias=AliasChoices("payload", "scored"))
+    # The searched parameters that nothing read.
+    unread: list[str] | None = None
+    # A failure that says nothing about the candidate, which therefore runs again.
+    is_machine_fault: bool | None = None
+    # A final fit that the clock did not let finish.
+    is_cut_short: bool | None = None
+    # The file in the run with what it printed and its traceback, and its place in that file.
+    log: tuple[str, int] | None = None
+    # The file in the run with what it kept.
+    state_file: str | None = None
+    # The contents of those two, on their way from the worker to the store.
+    output: str = Field("", exclude=True, repr=False)
+    state: bytes | None = Field(None, exclude=True, repr=False)
 
     @property
     def ended(self) -> float | None:
         return self.started and self.started + self.seconds
 
+    def describe(self) -> str:
+        return ENDINGS[self.status] + (f": {self.error}" if self.error else ".")
+
 
 class Trial(BaseModel):
-    """A finished candidate of a search or, if `final`, its winner trained to convergence."""
+    """A finished candidate of a search or, if `final`, the final fit that follows the search."""
 
     kind: Literal["trial"] = "trial"
     search: SearchId
@@ -94,6 +101,14 @@ class Trial(BaseModel):
     params: dict[str, Any]
     final: bool = False
     outcome: Outcome
+    # A hash of the candidates that a final fit, or the stack that trained this one, was given.
+    inputs: str | None = None
+    # The optimizer of the search that evaluated it, if that was another one.
+    shared_from: str | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{'The final fit' if self.final else f'Trial {self.number}'} of {self.search}"
 
 
 class Started(BaseModel):
@@ -102,10 +117,13 @@ class Started(BaseModel):
     kind: Literal["started"] = "started"
     time: float
     driver: str
-    trials: int | None
-    generations: int | None
+    trials: int | None = None
+    generations: int | None = None
+    time_limit: float | None = None
     planned: list[tuple[SearchId, int]]
     libraries: dict[str, str]
+    # The searches that begin a new stage here, each with its failed trials that are to run again.
+    restarts: list[tuple[SearchId, list[int]]] = []
 
     @property
     def budget(self) -> Budget:
@@ -122,4 +140,21 @@ class Ended(BaseModel):
     error: str | None = None
 
 
-Record = Annotated[Trial | Started | Ended, Field(discriminator="kind")]
+class Logged(BaseModel):
+    """A line of the driver's log."""
+
+    kind: Literal["logged"] = "logged"
+    time: float
+    text: str
+
+
+Record = Annotated[Trial | Started | Ended | Logged, Field(discriminator="kind")]
+
+
+def best_of(trials: Iterable[Trial]) -> Trial | None:
+    """The complete trial with the lowest loss, and the earliest of equals."""
+    return min((each for each in trials if each.outcome.status == "ok"), key=rank, default=None)
+
+
+def rank(trial: Trial) -> tuple[float, int]:
+    return math.inf if trial.outcome.loss is None else trial.outcome.loss, trial.number

@@ -1,52 +1,56 @@
 """One search: hands out its optimizer's generations as packs, and takes their results."""
 
-import logging
 import math
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import accumulate
 
 from faultsearch.errors import InputError
-from faultsearch.optimizers import Optimizer
+from faultsearch.optimizers import Budget, Optimizer
 from faultsearch.optimizers.space import Params
-from faultsearch.search.cutoffs import Cutoffs
-from faultsearch.search.packs import PACK_WORK, Candidate, Pack, cut_packs
-from faultsearch.search.records import Outcome, SearchId, Trial
+from faultsearch.search.history import Stage
+from faultsearch.search.packs import Candidate, Pack, cut_packs, digest
+from faultsearch.search.problem import Problem
+from faultsearch.search.pruner import Pruner
+from faultsearch.search.records import SearchId, Trial, best_of
 from faultsearch.specs.job import MOST_TRIALS
 
-log = logging.getLogger(__name__)
-
-
-def unknown_work(params: Params) -> float:
-    return math.inf
+MakeOptimizer = Callable[[Budget, int | Sequence[int]], Optimizer]
 
 
 class Search:
-    """`history` is replayed into the optimizer, after which it goes on as if never stopped."""
+    """Goes on from its finished `trials`.
+
+    If the optimizer proposes those of the present stage again, it goes on as if never stopped.
+    If not, or with `reruns`, a new stage begins, and `is_restarted` says so.
+    """
 
     def __init__(
         self,
         identity: SearchId,
-        make_optimizer: Callable[[], Optimizer],
-        estimate_work: Callable[[Params], float] = unknown_work,
-        history: Sequence[Trial] = (),
-        pack_work: float = PACK_WORK,
-        stops_early: bool = False,
+        problem: Problem,
+        make_optimizer: MakeOptimizer,
+        budget: Budget,
+        trials: Mapping[int, Trial] | None = None,
+        stage: Stage | None = None,
+        reruns: Collection[int] = (),
     ) -> None:
-        self.identity = identity
-        self.trials = {trial.number: trial for trial in history}
-        self._estimate_work, self._pack_work = estimate_work, pack_work
-        self._stops_early = stops_early
-        self._optimizer, self._cutoffs = make_optimizer(), Cutoffs()
-        self._next_number = 0
-        self._generation: list[Candidate] = []
-        self.typical_work = 0.0
-        self._unsettled = 0
-        self._is_closed = False
-        self.seconds_spent, self.has_result = 0.0, bool(best_of(history))
+        self.identity, self.problem, self._make_optimizer = identity, problem, make_optimizer
+        self.trials, stage = dict(trials or {}), stage or Stage()
+        self.typical_work = self.seconds_spent = 0.0
         self._queue: deque[Pack] = deque()
-        if not self._replay():
-            self._optimizer, self._cutoffs = make_optimizer(), Cutoffs()
-            self._start_from_history()
+        self._unsettled: set[int] = set()
+        self._generation: list[Candidate] = []
+        self._is_closed = False
+        self._stage = stage.extended(budget)
+        is_extension = all(map(budget.covers, stage.budgets))
+        self.is_restarted = bool(reruns) or not is_extension or not self._replay()
+        if self.is_restarted:
+            self._stage = stage.next(self.trials, reruns).extended(budget)
+            self.trials = {number: self.trials[number] for number in self._stage.earlier}
+            self._replay()
+        self.best = best_of(self.trials.values())
+        self._queue_unfinished()
 
     def take(self) -> Pack | None:
         return self._queue.popleft() if self._queue else None
@@ -57,31 +61,41 @@ class Search:
     def close(self) -> None:
         """Begins nothing more. What has not been begun is still to do when the run is extended."""
         self._is_closed = True
-        self._unsettled -= sum(len(pack.candidates) for pack in self._queue)
+        self._unsettled -= {each.number for pack in self._queue for each in pack.candidates}
         self._queue.clear()
 
-    def settle(self, pack: Pack, outcomes: Sequence[Outcome]) -> list[Trial]:
-        trials = pack.trials(outcomes)
+    def settle(self, trials: Sequence[Trial]) -> None:
         self.trials |= {trial.number: trial for trial in trials}
-        self._unsettled -= len(trials)
-        self.seconds_spent += sum(outcome.seconds for outcome in outcomes)
-        self.has_result |= bool(best_of(trials))
-        if not self._unsettled and not self._is_closed:
-            self._tell_generation()
+        self._unsettled -= {trial.number for trial in trials}
+        self.seconds_spent += sum(trial.outcome.seconds for trial in trials)
+        self.best = best_of([*trials, *filter(None, [self.best])])
+        if trials and not self._unsettled and not self._is_closed:
+            if self._stage.reruns:
+                self._stage = Stage(self._stage.budgets, self._stage.earlier)
+                self._begin_stage()
+            else:
+                self._tell_generation()
             self._ask()
             self._queue_unfinished()
-        return trials
 
     @property
     def width(self) -> int:
-        return max(self._unsettled, min(self._optimizer.population, self.trials_left))
+        """The most packs that it can still have running at once. Zero when it has ended."""
+        return max(len(self._unsettled), min(self._optimizer.population, self.trials_left))
 
     @property
     def trials_left(self) -> int:
         """At most this many: repeats count where the budget is in generations."""
         if not self._unsettled or self._is_closed:
-            return self._unsettled
-        return int(min(self._optimizer.most_trials, MOST_TRIALS) - len(self.trials))
+            return len(self._unsettled)
+        reruns = len(self._unsettled) if self._stage.reruns else 0
+        return reruns + max(
+            0, int(min(self._optimizer.most_trials, MOST_TRIALS)) - len(self.trials)
+        )
+
+    @property
+    def trials_done(self) -> int:
+        return len(self.trials) - (len(self._unsettled) if self._stage.reruns else 0)
 
     @property
     def has_queued(self) -> bool:
@@ -92,70 +106,91 @@ class Search:
         """An estimate, from the generation in hand."""
         return self.trials_left * self.typical_work if self._unsettled else 0.0
 
-    @property
-    def best(self) -> Trial | None:
-        return best_of(list(self.trials.values()))
-
-    def _ask(self) -> None:
-        proposed = self._optimizer.ask()
-        self._generation = [
-            Candidate(number, self._optimizer.generation, params, self._estimate_work(params))
-            for number, params in enumerate(proposed, start=self._next_number)
-        ]
-        self._next_number += len(proposed)
-        self.typical_work = sum(each.work for each in self._generation) / max(len(proposed), 1)
-
-    def _tell(self, trials: Sequence[Trial]) -> None:
-        losses = self._cutoffs.learn([trial.outcome for trial in trials])
-        self._optimizer.tell([trial.params for trial in trials], losses)
-
-    def _tell_generation(self) -> None:
-        self._tell([self.trials[candidate.number] for candidate in self._generation])
-
-    def _queue_unfinished(self) -> None:
-        cutoffs = self._cutoffs.by_epoch() if self._stops_early else ()
-        # The whole generation is cut, so that packs are the same after a resume.
-        for group in cut_packs(self._generation, self._pack_work):
-            if left := tuple(each for each in group if each.number not in self.trials):
-                self._queue.append(Pack(self.identity, left, cutoffs=cutoffs))
-                self._unsettled += len(left)
-
     def _replay(self) -> bool:
-        """Whether the optimizer proposes again just what the history holds."""
+        """Whether the optimizer proposes again just what the stage holds."""
+        self._begin_stage()
+        if self._stage.reruns:
+            again = (self.trials[number] for number in sorted(self._stage.reruns))
+            self._generation = [self._candidate(t.number, t.generation, t.params) for t in again]
+            return True
         while True:
             self._ask()
             done = [each for each in self._generation if each.number in self.trials]
             if any(self.trials[each.number].params != each.params for each in done):
                 return False
             if not done or len(done) < len(self._generation):
-                break
+                return max(self.trials, default=-1) < self._next_number
             self._tell_generation()
-        if max(self.trials, default=-1) >= self._next_number:
-            return False
-        self._queue_unfinished()
-        return True
 
-    def _start_from_history(self) -> None:
-        log.warning(
-            "%s with %s proposes other candidates than it did; a library may have changed. "
-            "Its finished trials are kept, and the search goes on from them.",
-            *self.identity[:2],
-        )
-        history = [self.trials[number] for number in sorted(self.trials)]
+    def _begin_stage(self) -> None:
+        earlier = [self.trials[number] for number in sorted(self._stage.earlier)]
+        (budget, *extensions), seed = self._stage.budgets, self.identity.seed
+        # With the first stage's seed it would draw the first stage's candidates again.
+        self._optimizer = self._make_optimizer(budget, (seed, len(earlier)) if earlier else seed)
+        self._pruner, self._next_number = Pruner(), max(self._stage.earlier, default=-1) + 1
+        if earlier:
+            losses = self._pruner.learn([trial.outcome for trial in earlier])
+            known = [(self._in_space(t), loss) for t, loss in zip(earlier, losses, strict=True)]
+            known = [(params, loss) for params, loss in known if params]
+            self._optimizer.tell([params or {} for params, _ in known], [x for _, x in known])
+            generation = max(trial.generation for trial in earlier) + 1
+            spent = min(generation, _generations_worth(earlier, self._optimizer.population))
+            self._optimizer.resume(generation, len(earlier), spent)
+        self._optimizer.begin_with(self.problem.first)
+        for extension in extensions:
+            self._optimizer.extend(extension)
+
+    def _in_space(self, trial: Trial) -> Params | None:
+        """An earlier trial as a candidate of today's space, which may have more parameters.
+
+        None if the space lacks the value that one of those then had.
+        """
+        space, unread = self.problem.space, trial.outcome.unread or ()
+        given = {n: v for n, v in trial.params.items() if n in space.dimensions or n not in unread}
         try:
-            self._tell(history)
+            candidate = space.completed(given, self.problem.defaults)
         except InputError as error:
             raise InputError(
-                f"The space of {self.identity.model} is no longer the one that this run searched: "
-                f"{error} Start a new run with another --out."
+                f"The space of {self.problem.name} no longer holds its trial {trial.number}. "
+                f"{error} A run's space can only grow. To search another one from this run's best "
+                "trials, give another --out, and this run as 'start'."
             ) from None
-        self._optimizer.skip_to(history[-1].generation + 1)
-        self._next_number = history[-1].number + 1
-        self._ask()
-        self._queue_unfinished()
+        then = self.problem.defaults | given
+        return candidate if all(then.get(n, ...) == v for n, v in candidate.items()) else None
+
+    def _ask(self) -> None:
+        proposed, generation = self._optimizer.ask(), self._optimizer.generation
+        self._generation = [
+            self._candidate(number, generation, params)
+            for number, params in enumerate(proposed, start=self._next_number)
+        ]
+        self._next_number += len(proposed)
+
+    def _candidate(self, number: int, generation: int, params: Params) -> Candidate:
+        return Candidate(number, generation, params, self.problem.work(params))
+
+    def _tell_generation(self) -> None:
+        trials = [self.trials[candidate.number] for candidate in self._generation]
+        losses = self._pruner.learn([trial.outcome for trial in trials])
+        self._optimizer.tell([trial.params for trial in trials], losses)
+
+    def _queue_unfinished(self) -> None:
+        problem, reruns, generation = self.problem, self._stage.reruns, self._generation
+        cutoffs = self._pruner.cutoffs() if problem.stops_early and not reruns else ()
+        best_loss = math.inf if self.best is None else self.best.outcome.loss or 0.0
+        self.typical_work = sum(each.work for each in generation) / max(len(generation), 1)
+        # The whole generation is cut, so that packs are the same after a resume.
+        for group in cut_packs(generation, problem.pack_work):
+            if left := tuple(each for each in group if reruns or each.number not in self.trials):
+                inputs = digest([each.params for each in left]) if problem.is_stacked else None
+                self._queue.append(
+                    Pack(self.identity, left, inputs=inputs, cutoffs=cutoffs, best_loss=best_loss)
+                )
+                self._unsettled |= {each.number for each in left}
 
 
-def best_of(trials: Sequence[Trial]) -> Trial | None:
-    """The trial with the lowest loss, and the earliest of equals."""
-    ranked = (trial for trial in trials if trial.outcome.loss is not None)
-    return min(ranked, key=lambda trial: (trial.outcome.loss, trial.number), default=None)
+def _generations_worth(trials: Sequence[Trial], population: int) -> int:
+    """How many generations of this population the trials amount to, with their repeats."""
+    sizes = Counter(trial.generation for trial in trials)
+    populations = accumulate((sizes[n] for n in range(max(sizes) + 1)), max)
+    return math.ceil(sum(populations) / population)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import safetensors.numpy
 from numpy.typing import ArrayLike
+from pydantic import AliasChoices, Field
 
 from faultsearch.data.columns import Columns
 from faultsearch.data.dataset import LabelType, Windowing
@@ -14,9 +15,10 @@ from faultsearch.errors import InputError, listing
 from faultsearch.manifests import Manifest, parse_manifest
 from faultsearch.models import Model, Shape, load_model
 from faultsearch.models.model import Array, Input, Weights
+from faultsearch.serving.calibration import Calibration
 from faultsearch.serving.preprocessing import Scaler
 from faultsearch.serving.ranges import TrainingRanges
-from faultsearch.serving.runtime import Traced
+from faultsearch.serving.runtime import OnnxModel
 from faultsearch.specs.recipe import Reading
 
 SCALER_ARRAYS = ("centre", "spread", "typical")
@@ -33,8 +35,10 @@ class BundleManifest(Manifest):
     members: int
     classes: list[str]
     healthy: str | None
-    # What each class's probability is multiplied by. All are 1 unless some classes are rare.
-    tilt: list[float]
+    # Of the members' mean. In formats 1 and 2, only `auto` had one, within its graph.
+    calibration: Calibration | None = None
+    # What each class's probability is then multiplied by. All are 1 unless some classes are rare.
+    prior_adjustment: list[float] = Field(validation_alias=AliasChoices("prior_adjustment", "tilt"))
     columns: Columns
     windows: Windowing | None
     reading: Reading
@@ -49,38 +53,47 @@ class BundleManifest(Manifest):
 
 class Member(NamedTuple):
     scaler: Scaler
-    model: Model | Traced
+    model: Model | OnnxModel
     weights: Weights
 
 
 @dataclass(frozen=True)
 class Bundle:
-    """One member per validation fold, each with its best epoch's weights. They are averaged."""
+    """A model with all that it needs. Its members, such as one for each fold, are averaged."""
 
     manifest: BundleManifest
     members: list[Member]
     # From the first member's input to scores that are above 1 for an unfamiliar row.
-    novelty: Traced | None = None
+    novelty: OnnxModel | None = None
 
     def probabilities(self, rows: ArrayLike) -> Array:
         """For a DataFrame or an array of features, or signals as (rows, channels, samples)."""
-        x, facts = self._encoded(rows), self.manifest
-        votes = [m.model.probabilities(m.scaler.apply(x, facts.shape.steps)) for m in self.members]
-        odds = np.mean(votes, axis=0) * facts.tilt
-        return odds / odds.sum(axis=1, keepdims=True)
+        return self._probabilities(self._scaled(rows))
 
     def outputs(self, rows: ArrayLike) -> list[Array]:
         """As the exported graph gives them: the probabilities and, if known, `unfamiliar`."""
-        found = [self.probabilities(rows)]
+        found = [self._probabilities(scaled := self._scaled(rows))]
         if self.novelty:
-            scores = self.novelty.probabilities(self.members[0].scaler.apply(self._encoded(rows)))
-            found.append(scores.max(axis=1) > 1)
+            found.append(self.novelty.probabilities(scaled[0]).max(axis=1) > 1)
         return found
+
+    def _scaled(self, rows: ArrayLike) -> list[Array]:
+        x = self.encoded(rows)
+        return [member.scaler.apply(x, self.manifest.shape.steps) for member in self.members]
+
+    def _probabilities(self, scaled: list[Array]) -> Array:
+        each = [m.model.probabilities(x) for m, x in zip(self.members, scaled, strict=True)]
+        mean, facts = np.mean(each, axis=0), self.manifest
+        odds = (
+            facts.calibration.apply(mean) if facts.calibration else mean
+        ) * facts.prior_adjustment
+        return odds / odds.sum(axis=1, keepdims=True)
 
     def with_ranges(self, ranges: TrainingRanges) -> "Bundle":
         return replace(self, manifest=self.manifest.model_copy(update={"ranges": ranges}))
 
-    def _encoded(self, rows: ArrayLike) -> Array:
+    def encoded(self, rows: ArrayLike) -> Array:
+        """The rows as numbers, with a flag for each category."""
         facts = self.manifest
         expected: tuple[int, ...] = (facts.columns.width,)
         if facts.input == "signal" and facts.windows:
@@ -99,7 +112,7 @@ class Bundle:
         for number, (scaler, model, weights) in enumerate(self.members):
             arrays |= {f"{number}/scaler/{name}": getattr(scaler, name) for name in SCALER_ARRAYS}
             arrays |= {f"{number}/model/{name}": value for name, value in weights.items()}
-            if isinstance(model, Traced):
+            if isinstance(model, OnnxModel):
                 arrays[f"{number}/graph"] = np.frombuffer(model.to_onnx(), np.uint8)
         if self.novelty:
             arrays["novelty"] = np.frombuffer(self.novelty.to_onnx(), np.uint8)
@@ -120,9 +133,9 @@ class Bundle:
             scaler = Scaler(manifest.scaling, paired=manifest.paired, **under(f"{number}/scaler/"))
             weights = under(f"{number}/model/")
             if (graph := arrays.get(f"{number}/graph")) is not None:
-                return Member(scaler, Traced(graph.tobytes()), weights)
+                return Member(scaler, OnnxModel(graph.tobytes()), weights)
             model = load_model(manifest.model)(manifest.params, manifest.shape)
             return Member(scaler, model.with_weights(weights), weights)
 
-        novelty = Traced(arrays["novelty"].tobytes()) if "novelty" in arrays else None
+        novelty = OnnxModel(arrays["novelty"].tobytes()) if "novelty" in arrays else None
         return cls(manifest, [member(number) for number in range(manifest.members)], novelty)

@@ -27,7 +27,17 @@ PACKAGE = Path(__file__).parent.parent
 MANIFEST_FILE, INT8_FILE = "model.json", "model.int8.onnx"
 # Only a model that is mostly products of weights gains by whole numbers.
 PRODUCTS, LOOKUPS = {"Gemm", "MatMul", "Conv"}, {"TopK", "TreeEnsembleRegressor"}
-NOT_FOR_SERVING = {"driver", "remote", "results", "search", "training", "tune", "api.py", "cli"}
+NOT_FOR_SERVING = {
+    "driver",
+    "remote",
+    "results",
+    "search",
+    "tasks",
+    "training",
+    "tune",
+    "api",
+    "cli",
+}
 LIBRARIES = (
     *("charset-normalizer", "filelock", "numpy", "onnxruntime", "pandas", "platformdirs"),
     *("pyarrow", "pydantic", "ruamel.yaml", "safetensors", "scipy", "soxr"),

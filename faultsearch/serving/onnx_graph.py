@@ -1,12 +1,12 @@
-"""A whole bundle as one ONNX graph: categories, missing values, scaling, members and tilt."""
+"""A bundle as one ONNX graph: categories, missing values, scaling, members and calibration."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from faultsearch.models.onnx_builder import Graph
+from faultsearch.models.pairs import pairs_of
 from faultsearch.serving.bundle import Bundle, BundleManifest
-from faultsearch.serving.pairs import pairs_of
 from faultsearch.serving.preprocessing import Scaler
 
 
@@ -14,12 +14,14 @@ def whole_graph(bundle: Bundle, members: Sequence[bytes]) -> bytes:
     facts, graph = bundle.manifest, Graph()
     values = _values(graph, facts)
     scaled = [_scaled(graph, values, member.scaler, facts) for member in bundle.members]
-    votes = [graph.inline(model, x) for model, x in zip(members, scaled, strict=True)]
+    each = [graph.inline(model, x) for model, x in zip(members, scaled, strict=True)]
     if bundle.novelty:
         scores = graph.inline(bundle.novelty.to_onnx(), scaled[0])
         most = graph.op("ReduceMax", scores, axes=[1], keepdims=0)
         graph.output(graph.op("Greater", most, np.float32(1)), "unfamiliar", bool)
-    odds = graph.op("Mul", graph.op("Sum", *votes), np.array(facts.tilt, np.float32))
+    mean = graph.op("Mean", *each)
+    calibrated = facts.calibration.in_onnx(graph, mean) if facts.calibration else mean
+    odds = graph.op("Mul", calibrated, np.array(facts.prior_adjustment, np.float32))
     about = facts.model_dump_json(exclude={"ranges"})  # the graph does not use them
     return graph.to_bytes(graph.shares(odds), len(facts.classes), faultsearch=about)
 

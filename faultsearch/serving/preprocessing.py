@@ -9,7 +9,7 @@ import numpy as np
 from faultsearch.data.columns import Columns
 from faultsearch.data.dataset import DatasetManifest
 from faultsearch.models.model import Array, Input, Shape
-from faultsearch.serving.pairs import with_pairs
+from faultsearch.models.pairs import with_pairs
 
 SIGNAL_STEPS = 32
 

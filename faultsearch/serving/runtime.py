@@ -30,8 +30,8 @@ def run_session(session: "InferenceSession", inputs: dict[str, Array]) -> Array:
     return np.concatenate(parts, dtype=np.float64)
 
 
-class Traced:
-    """A model as its graph. Importing torch would take longer than all the rest of `predict`."""
+class OnnxModel:
+    """A model as its ONNX graph. Importing torch would take longer than the rest of `predict`."""
 
     def __init__(self, graph: bytes) -> None:
         self._graph = graph

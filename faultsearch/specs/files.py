@@ -1,7 +1,7 @@
 """Reads and writes specs as YAML."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +67,20 @@ def override(values: dict[str, Any], changes: Mapping[str, Any]) -> None:
             node[int(last) if isinstance(node, list) else last] = value
         except (ValueError, IndexError, TypeError, AttributeError):
             raise InputError(f"Cannot set '{key}': there is no such place.") from None
+
+
+class Entries(dict[str, Any]):
+    """A list's entries by their names. An entry that only one of two lists has is no difference."""
+
+
+def differences(was: Any, now: Any, *path: str) -> Iterator[tuple[str, Any, Any]]:
+    """Each dotted key whose value differs, with the old value and the new one."""
+    if isinstance(was, dict) and isinstance(now, dict):
+        for key in was | now:
+            if not isinstance(was, Entries) or (key in was and key in now):
+                yield from differences(was.get(key), now.get(key), *path, key)
+    elif was != now:
+        yield ".".join(path), "no value" if was is None else was, "not set" if now is None else now
 
 
 def to_yaml(spec: Spec | Mapping[str, Any]) -> bytes:

@@ -1,1 +1,1 @@
-"""Trains candidates on one worker. No Ray here."""
+"""Trains classifiers, and makes a winner of the best. It knows nothing of searches."""

@@ -1,46 +1,53 @@
-"""Fits a model that does not go through the training loop."""
+"""The trainer of models that are fitted in one call."""
 
 import math
 import time
 from collections.abc import Sequence
 from statistics import fmean
+from typing import cast
 
-from faultsearch.models import Estimator
-from faultsearch.models.network import FittedNetwork
-from faultsearch.search.packs import Pack
-from faultsearch.search.records import Curve, Outcome
-from faultsearch.specs.job import Metric
+import numpy as np
+
+from faultsearch.models.model import Array, Estimator, Model
+from faultsearch.optimizers.space import Params
+from faultsearch.serving.bundle import Member
 from faultsearch.training.fitness import fitness
-from faultsearch.training.folds import FoldData
+from faultsearch.training.folds import FoldData, class_weights
+from faultsearch.training.trainer import Fit, Schedule, Trainer
 
 
-def fit_estimators(
-    models: Sequence[Estimator | FittedNetwork],
-    folds: Sequence[FoldData],
-    pack: Pack,
-    seed: int,
-    metric: Metric,
-) -> Outcome:
-    losses, curves = [], []
-    for model, data in zip(models, folds, strict=True):
-        if isinstance(model, FittedNetwork):
-            curves.append(_fit_network(model, data, pack, metric))
-        else:
-            x, y, weights = (each.cpu().numpy() for each in (data.x, data.y, data.class_weights))
-            model.fit(x, y, weights, seed)
-        losses.append(fitness(metric, *data.validated_by(model)))
-    if not math.isfinite(loss := fmean(losses)):
-        return Outcome(status="diverged")
-    return Outcome(status="ok", loss=loss, curves=[curve for curve in curves if curve.train])
+class EstimatorTrainer(Trainer):
+    def fit(self, candidates: Sequence[tuple[Params, int]], schedule: Schedule) -> list[Fit]:
+        ((params, seed),), started = candidates, time.time()
+        fit = self.build(params, seed)
+        for model, data in zip(fit.models, self.folds, strict=True):
+            self.fit_fold(fit, model, data, schedule)
+        loss = self.loss(fit) if np.isfinite(self.predictions(fit)).all() else math.nan
+        fit.status, fit.loss = ("ok", loss) if math.isfinite(loss) else ("diverged", None)
+        fit.seconds = time.time() - started
+        return [fit]
 
+    def refit(
+        self, fits: Sequence[Fit], weights: Sequence[float], x: Array, y: Array, schedule: Schedule
+    ) -> list[Member]:
+        (fit,), (scaler, scaled) = fits, self.scaled(x)
+        return [self.member(self.fitted(fit, scaled, y, schedule), scaler)]
 
-def _fit_network(model: FittedNetwork, data: FoldData, pack: Pack, metric: Metric) -> Curve:
-    """Only a final fit has a curve, since each point takes a pass over the validation rows."""
-    curve = Curve()
-    for loss in model.to(data.x.device).fit(data.x, data.y, data.class_weights, pack.search.seed):
-        if pack.final:
-            curve.train.append(loss)
-            curve.validation.append(fitness(metric, *data.validated_by(model)))
-            if time.time() > pack.ends:
-                break
-    return curve
+    def fit_fold(self, fit: Fit, model: Model, data: FoldData, schedule: Schedule) -> None:
+        cast(Estimator, model).fit(data.x, data.y, data.class_weights, fit.seed)
+
+    def fitted(self, fit: Fit, x: Array, y: Array, schedule: Schedule) -> Model:
+        """A new model of the same candidate."""
+        (model,) = self.build(fit.params, fit.seed, 1).models
+        cast(Estimator, model).fit(x, y, class_weights(y), fit.seed)
+        return model
+
+    def loss(self, fit: Fit) -> float:
+        """The mean over the folds."""
+        ends = np.cumsum([len(data.validation_y) for data in self.folds])
+        return fmean(map(self.fold_loss, np.split(self.predictions(fit), ends[:-1]), self.folds))
+
+    def fold_loss(self, probabilities: Array, data: FoldData) -> float:
+        weights = data.class_weights
+        even = probabilities * (1 if self.resolved.model.uses_class_weights else weights)
+        return fitness(self.metric, even, data.validation_y, weights)

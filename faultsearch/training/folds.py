@@ -1,43 +1,41 @@
-"""A fold's rows, scaled once and kept on the worker's device for every candidate."""
+"""A fold's rows, scaled once and kept for every candidate."""
 
 from dataclasses import dataclass
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from faultsearch.data.splits import Fold
-from faultsearch.models.model import Array, Model
-from faultsearch.search.setups import Form
+from faultsearch.models.model import Array
 from faultsearch.serving.preprocessing import Scaler
+from faultsearch.training.resolved import InputSpec
 
 
 @dataclass(frozen=True)
 class FoldData:
+    """`groups` has the unit, or else the recording, of each validation row."""
+
     scaler: Scaler
-    x: Tensor
-    y: Tensor
-    validation_x: Tensor
-    validation_y: Tensor
-    class_weights: Tensor
+    x: Array
+    y: Array
+    validation_x: Array
+    validation_y: Array
+    groups: Array
+    class_weights: Array
 
     @classmethod
-    def load(cls, x: Array, y: Array, fold: Fold, form: Form, device: str) -> "FoldData":
-        scaler = Scaler.fit(form.scaling, x[fold.train], form.paired)
-        counts = np.bincount(y[fold.train])
-        arrays = (
-            scaler.apply(x[fold.train], form.steps),
-            y[fold.train],
-            scaler.apply(x[fold.validation], form.steps),
-            y[fold.validation],
-            (counts.mean() / counts).astype(np.float32),
+    def load(cls, x: Array, y: Array, groups: Array, fold: Fold, spec: InputSpec) -> "FoldData":
+        scaler, train, held = (
+            Scaler.fit(spec.scaling, x[fold.train], spec.paired),
+            fold.train,
+            fold.validation,
         )
-        return cls(scaler, *(torch.tensor(array, device=device).contiguous() for array in arrays))
+        scaled = [np.ascontiguousarray(scaler.apply(x[rows], spec.steps)) for rows in (train, held)]
+        return cls(
+            scaler, scaled[0], y[train], scaled[1], y[held], groups[held], class_weights(y[train])
+        )
 
-    def validated_by(self, model: Model) -> tuple[Array, Array, Array]:
-        """The model's odds as under equally common classes, the labels, and the class weights."""
-        x, y, weights = (
-            each.cpu().numpy()
-            for each in (self.validation_x, self.validation_y, self.class_weights)
-        )
-        return model.probabilities(x) * (1 if model.uses_class_weights else weights), y, weights
+
+def class_weights(y: Array) -> Array:
+    """Those under which all classes count alike."""
+    counts = np.bincount(y)
+    return (counts.mean() / counts).astype(np.float32)

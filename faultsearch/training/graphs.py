@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 
-class _Workshop:
+class _CapturePool:
     """One stream and one pool of memory for all graphs, since asking for new ones is slow."""
 
     def __init__(self) -> None:
@@ -15,12 +15,12 @@ class _Workshop:
         self.latest: torch.cuda.CUDAGraph | None = None  # a pool lives only while a graph does
 
 
-_workshop = cache(_Workshop)
+_capture_pool = cache(_CapturePool)
 
 
 def release_memory() -> None:
     if torch.cuda.is_initialized():
-        _workshop().latest = None
+        _capture_pool().latest = None
         torch.cuda.empty_cache()
 
 
@@ -40,15 +40,15 @@ class Captured:
 
     def _run_and_capture(self, step: Callable[[Tensor], None]) -> torch.cuda.CUDAGraph:
         # `torch.cuda.graph` would collect garbage and empty the cache, which outlasts a candidate.
-        workshop, graph = _workshop(), torch.cuda.CUDAGraph()
-        workshop.stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(workshop.stream):
+        pool, graph = _capture_pool(), torch.cuda.CUDAGraph()
+        pool.stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(pool.stream):
             step(self._rows)
-            graph.capture_begin(workshop.latest.pool() if workshop.latest else None)
+            graph.capture_begin(pool.latest.pool() if pool.latest else None)
             try:
                 step(self._rows)
             finally:
                 graph.capture_end()
-        torch.cuda.current_stream().wait_stream(workshop.stream)
-        workshop.latest = graph
+        torch.cuda.current_stream().wait_stream(pool.stream)
+        pool.latest = graph
         return graph

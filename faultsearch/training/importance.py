@@ -1,31 +1,30 @@
-"""Which features a model relies on: how much worse it does on held-out rows with one shuffled."""
+"""Permutation importance: how much worse a model validates with one feature shuffled."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from faultsearch.models.blend import Blend
 from faultsearch.models.model import Array
-from faultsearch.training.held_out import HeldOut
+from faultsearch.training.out_of_fold import OutOfFold
 
 ROWS_PREDICTED, FEWEST_ROWS, MOST_VALUES_AT_ONCE = 10_000, 16, 1 << 23
 
 
-def shuffling_costs(
-    blends: Sequence[Blend],
+def permutation_importance(
+    models: Sequence[Callable[[Array], Array]],
     inputs: Sequence[Array],
-    held_out: HeldOut,
+    out_of_fold: OutOfFold,
     features: Mapping[str, list[int]],
 ) -> dict[str, float]:
-    """The rise of the Brier score, with classes weighted evenly. A blend and rows for each fold."""
+    """The rise of the Brier score, with classes weighted evenly. A model and rows for each fold."""
     rng, rises, first = np.random.default_rng(0), [], 0
     count = max(FEWEST_ROWS, ROWS_PREDICTED // (len(features) * len(inputs)))
     everything = np.concatenate(inputs)
-    for blend, x in zip(blends, inputs, strict=True):
-        y, first = held_out.y[first : first + len(x)], first + len(x)
+    for predict, x in zip(models, inputs, strict=True):
+        y, first = out_of_fold.y[first : first + len(x)], first + len(x)
         # Drawn by their weights, so that a few rows hold the rare classes too.
-        weights = held_out.class_weights[y].astype(float)
+        weights = out_of_fold.class_weights[y].astype(float)
         rows = rng.choice(len(x), count, p=weights / weights.sum())
         donors = everything[rng.integers(len(everything), size=count)]
         changes, step = [[], *features.values()], max(1, MOST_VALUES_AT_ONCE // x[rows].size)
@@ -34,8 +33,8 @@ def shuffling_costs(
             copies = np.repeat(x[None, rows], len(changes[at : at + step]), axis=0)
             for copy, columns in zip(copies, changes[at : at + step], strict=True):
                 copy[:, columns] = donors[:, columns]
-            judge = replace(held_out, y=np.tile(y[rows], len(copies)))
-            found = judge.squared_errors(blend.probabilities(np.concatenate(copies)))
+            judge = replace(out_of_fold, y=np.tile(y[rows], len(copies)))
+            found = judge.squared_errors(predict(np.concatenate(copies)))
             errors += list((found / judge.class_weights[judge.y]).reshape(-1, count).mean(axis=1))
         rises.append(np.array(errors[1:]) - errors[0])
     return dict(zip(features, np.mean(rises, axis=0).tolist(), strict=True))

@@ -9,37 +9,29 @@ from statistics import fmean
 import torch
 from torch import Tensor
 
-from faultsearch.models.network import Network
-from faultsearch.search.packs import Pack
-from faultsearch.search.records import Curve, Outcome, Status
-from faultsearch.specs.job import Job, Metric
-from faultsearch.training.folds import FoldData
-from faultsearch.training.step import Learner
+from faultsearch.specs.training import Metric, TrainingSpec
+from faultsearch.training.step import Learner, Rows
+from faultsearch.training.trainer import Curve, Fit, Schedule, Status
 
 LOWEST_LR = 1e-6
 LEAST_IMPROVEMENT = 1e-4
 
 
 @dataclass(frozen=True)
-class Schedule:
+class Rules:
     """Epochs without improvement halve the learning rate at `plateau`, and stop at `patience`."""
 
     final: bool
     metric: Metric
-    batch_size: int
     epochs: int
     plateau: int
     patience: float
-    cutoffs: Sequence[float]
-    ends: float
 
     @classmethod
-    def of(cls, job: Job, pack: Pack) -> "Schedule":
-        spec = job.training
-        lengths = (spec.epochs, spec.plateau, math.inf)
-        if pack.final:
-            lengths = (spec.final_epochs, spec.final_plateau, spec.final_patience)
-        return cls(pack.final, job.metric, spec.batch_size, *lengths, pack.cutoffs, pack.ends)
+    def of(cls, spec: TrainingSpec, metric: Metric, final: bool) -> "Rules":
+        if final:
+            return cls(final, metric, spec.final_epochs, spec.final_plateau, spec.final_patience)
+        return cls(final, metric, spec.epochs, spec.plateau, math.inf)
 
 
 @dataclass
@@ -51,69 +43,59 @@ class _Track:
     stale_epochs: int = 0
     end: Status | None = None
 
-    def note(self, train: float, validation: float, schedule: Schedule) -> None:
+    def note(self, train: float, validation: float, rules: Rules) -> None:
         if not math.isfinite(train + validation):
             # A winner that diverges late in its long training still has its best epoch.
-            self.end = "ok" if schedule.final and self.curve.train else "diverged"
+            self.end = "ok" if rules.final and self.curve.train else "diverged"
             return
         self.curve.train.append(train)
         self.curve.validation.append(validation)
         improved = validation < self.best - LEAST_IMPROVEMENT
         self.stale_epochs = 0 if improved else self.stale_epochs + 1
         self.best = min(self.best, validation)
-        if self.stale_epochs >= schedule.patience:
+        if self.stale_epochs >= rules.patience:
             self.end = "ok"
 
 
-class _Fold:
-    """All the candidates on one fold."""
+class FoldLoop:
+    """All the candidates on one fold. `seed` orders the rows."""
 
-    def __init__(self, learner: Learner, rows: int, schedule: Schedule, seed: int) -> None:
-        self.learner, self._rows, self._schedule = learner, rows, schedule
+    def __init__(self, learner: Learner, validation: Rows, rules: Rules, seed: int) -> None:
+        self.learner, self._validation, self._rules = learner, validation, rules
         self.tracks = [_Track() for _ in learner.rates]
         self.best_weights: dict[str, Tensor] = {}
         self._shuffler = torch.Generator().manual_seed(seed)
+        self._has_own_schedule = learner.start_schedule(rules.epochs)
 
     def epoch(self) -> None:
-        order = torch.randperm(self._rows, generator=self._shuffler)
-        schedule, rates = self._schedule, self.learner.rates
-        losses = zip(*self.learner.epoch(order, schedule.batch_size), strict=True)
-        for member, (track, (train, validation)) in enumerate(
-            zip(self.tracks, losses, strict=True)
-        ):
+        learner, rules, rates = self.learner, self._rules, self.learner.rates
+        losses = learner.epoch(self._shuffler), learner.validate(self._validation, rules.metric)
+        for member, (track, train, validation) in enumerate(zip(self.tracks, *losses, strict=True)):
             if track.end:
                 continue
-            if schedule.final and validation <= track.best and math.isfinite(train + validation):
-                weights = self.learner.module.state_dict()
+            if rules.final and validation <= track.best and math.isfinite(train + validation):
+                weights = learner.module.state_dict()
                 self.best_weights = {name: value.clone() for name, value in weights.items()}
-            track.note(train, validation, schedule)
-            if track.stale_epochs and track.stale_epochs % schedule.plateau == 0:
+                track.curve.best_rate = rates[member]
+            track.note(train, validation, rules)
+            is_plateau = track.stale_epochs and track.stale_epochs % rules.plateau == 0
+            if is_plateau and not self._has_own_schedule:
                 rates[member] = max(rates[member] / 2, min(rates[member], LOWEST_LR))
 
 
-def train(
-    networks: Sequence[Sequence[Network]],
-    data: Sequence[FoldData],
-    schedule: Schedule,
-    seed: int,
-    stack_seeds: Sequence[int] | None = None,
-) -> list[Outcome]:
-    """Trains `networks[candidate][fold]`. Several candidates need `stack_seeds`, one each.
+def train(fits: Sequence[Fit], folds: Sequence[FoldLoop], rules: Rules, schedule: Schedule) -> None:
+    """Fills in the fits. The folds keep in step, since a cut-off is for their mean.
 
-    `seed` orders the rows. The folds keep in step, since a cut-off is for their mean.
     A final fit ends on its best weights.
     """
-    folds = [
-        _Fold(Learner(members, each, schedule.metric, stack_seeds), len(each.y), schedule, seed)
-        for members, each in zip(zip(*networks, strict=True), data, strict=True)
-    ]
     candidates = list(zip(*(fold.tracks for fold in folds), strict=True))
-    for epoch in range(schedule.epochs):
+    for epoch in range(rules.epochs):
         if not (going := [fold for fold in folds if not all(t.end for t in fold.tracks)]):
             break
-        if time.time() > schedule.ends and (epoch or not schedule.final):
+        if time.time() > schedule.ends and (epoch or not rules.final):
+            fits[0].is_cut_short = rules.final
             for track in (track for fold in going for track in fold.tracks):
-                track.end = track.end or ("ok" if schedule.final else "timed_out")
+                track.end = track.end or ("ok" if rules.final else "interrupted")
             break
         for fold in going:
             fold.epoch()
@@ -122,24 +104,16 @@ def train(
     for fold in folds:
         if fold.best_weights:
             fold.learner.module.load_state_dict(fold.best_weights)
-    return [_outcome(tracks) for tracks in candidates]
+    for fit, tracks in zip(fits, candidates, strict=True):
+        fit.status, fit.curves = tracks[0].end or "ok", [track.curve for track in tracks]
+        fit.loss = fmean(t.best for t in tracks) if fit.status in ("ok", "pruned") else None
 
 
 def _judge(tracks: Sequence[_Track], cutoff: float) -> None:
     end: Status | None = None
     if any(track.end == "diverged" for track in tracks):
         end = "diverged"
-    elif fmean(track.best for track in tracks) > cutoff:
+    elif not all(track.end for track in tracks) and fmean(t.best for t in tracks) > cutoff:
         end = "pruned"
     for track in tracks:
         track.end = end or track.end
-
-
-def _outcome(tracks: Sequence[_Track]) -> Outcome:
-    status = tracks[0].end or "ok"
-    return Outcome(
-        status=status,
-        loss=fmean(track.best for track in tracks) if status in ("ok", "pruned") else None,
-        epochs=max(len(track.curve.train) for track in tracks),
-        curves=[track.curve for track in tracks],
-    )

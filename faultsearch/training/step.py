@@ -2,77 +2,153 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from faultsearch.models.adam import Adam
-from faultsearch.models.network import Network, in_parts
-from faultsearch.specs.job import Metric
+from faultsearch.models.model import Array
+from faultsearch.models.network import DEFAULT_LR, TRAINING_HOOKS, Network, in_parts
+from faultsearch.specs.training import Metric
 from faultsearch.training.fitness import fitness
-from faultsearch.training.folds import FoldData
 from faultsearch.training.graphs import Captured
 
-DEFAULT_LR = 1e-3
+
+class Rows(NamedTuple):
+    """Scaled rows on a device, with the class weights of the rows that are trained on."""
+
+    x: Tensor
+    y: Tensor
+    class_weights: Tensor
+
+    @classmethod
+    def of(cls, x: Array, y: Array, class_weights: Array, device: str) -> "Rows":
+        return cls(*(torch.as_tensor(each, device=device) for each in (x, y, class_weights)))
 
 
 class Learner:
-    """`seeds` stacks the networks, whose own weights then stay as they were."""
+    """AdamW on the class-weighted cross-entropy. The caller may change `rates` between epochs.
+
+    `seeds` stacks the networks, whose own weights then stay as they were.
+    """
 
     def __init__(
-        self,
-        networks: Sequence[Network],
-        data: FoldData,
-        metric: Metric,
-        seeds: Sequence[int] | None,
+        self, networks: Sequence[Network], rows: Rows, batch_size: int, seeds: Sequence[int] = ()
     ) -> None:
-        first, self._data, self._metric = networks[0], data, metric
-        self._stacked = bool(seeds)
-        self.module = (first.stack(networks, seeds) if first.stack and seeds else first).to(
-            data.x.device
-        )
-        self.rates = [network.params.get("lr", DEFAULT_LR) for network in networks]
-        self._optimizer = Adam(self.module.parameters(), self.rates)
-        self._loss_sums = data.x.new_zeros(len(networks))
-        self._captured = Captured() if first.static and data.x.is_cuda else None
+        first, self._rows, self._is_stack = networks[0], rows, bool(seeds)
+        self.module: nn.Module = first.stack(networks, seeds) if first.stack and seeds else first
+        self.module.to(rows.x.device)
+        self.batches = math.ceil(len(rows.y) / batch_size)
+        self._batch_size = min(batch_size, len(rows.y))
+        self._loss_sums = rows.x.new_zeros(len(networks))
+        self._captured = Captured() if first.static and rows.x.is_cuda else None
+        self.rates = self._set_up_optimizer(networks)
 
-    def epoch(self, order: Tensor, batch_size: int) -> tuple[list[float], list[float]]:
-        """Each member's training loss and validation loss."""
+    def epoch(self, shuffler: torch.Generator) -> list[float]:
+        """Trains on every row, and gives each member's mean loss."""
         # The last batch is filled up from the first: a few rows would take a full step on noise,
         # and one size lets a GPU replay its step.
-        count, size = math.ceil(len(order) / batch_size), min(batch_size, len(order))
-        batches = torch.cat([order, order[: count * size - len(order)]]).view(count, size)
+        order = torch.randperm(len(self._rows.y), generator=shuffler)
+        filled = torch.cat([order, order[: self.batches * self._batch_size - len(order)]])
         self.module.train()
-        self._optimizer.set_rates(self.rates)
+        self._apply_rates()
         self._loss_sums.zero_()
-        for rows in batches.to(self._data.x.device):
+        for batch in filled.view(self.batches, -1).to(self._rows.x.device):
             if self._captured:
-                self._captured.run(self._step, rows)
+                self._captured.run(self._step, batch)
             else:
-                self._step(rows)
-        return (self._loss_sums / count).tolist(), self._validate()
-
-    def _step(self, rows: Tensor) -> None:
-        data = self._data
-        losses = self._losses(self.module(data.x.index_select(0, rows)), data.y[rows])
-        self._optimizer.descend(losses.sum())
-        self._loss_sums += losses.detach()
+                self._step(batch)
+        return (self._loss_sums / self.batches).tolist()
 
     @torch.no_grad()
-    def _validate(self) -> list[float]:
+    def validate(self, rows: Rows, metric: Metric) -> list[float]:
+        """Each member's loss by the job's metric."""
         self.module.eval()
-        data = self._data
-        logits = in_parts(self.module, data.validation_x, 2 if self._stacked else 0)
-        if self._metric == "log_loss":
-            return self._losses(logits, data.validation_y).tolist()
-        members = (logits.mT if self._stacked else logits[None]).double().softmax(2).cpu().numpy()
-        y, weights = data.validation_y.cpu().numpy(), data.class_weights.cpu().numpy()
-        return [fitness(self._metric, each, y, weights) for each in members]
+        logits = in_parts(self.module, rows.x, 2 if self._is_stack else 0)
+        if metric == "log_loss":
+            return self._losses(logits, rows.y).tolist()
+        members = (logits.mT if self._is_stack else logits[None]).double().softmax(2).cpu().numpy()
+        y, weights = rows.y.cpu().numpy(), rows.class_weights.cpu().numpy()
+        return [fitness(metric, each, y, weights) for each in members]
+
+    def start_schedule(self, epochs: int) -> bool:
+        """Whether the network has a schedule of its own, which from now on sets `rates`."""
+        return False
+
+    def _set_up_optimizer(self, networks: Sequence[Network]) -> list[float]:
+        rates = [network.params.get("lr", DEFAULT_LR) for network in networks]
+        decays = [network.params.get("weight_decay", 0.0) for network in networks]
+        self._adam = Adam(self.module.parameters(), rates, decays)
+        return rates
+
+    def _apply_rates(self) -> None:
+        self._adam.set_rates(self.rates)
+
+    def _step(self, batch: Tensor) -> None:
+        losses = self._losses(self.module(self._rows.x.index_select(0, batch)), self._rows.y[batch])
+        self._adam.descend(losses.sum())
+        self._loss_sums += losses.detach()
 
     def _losses(self, logits: Tensor, y: Tensor) -> Tensor:
-        weights = self._data.class_weights
-        if not self._stacked:
-            return torch.nn.functional.cross_entropy(logits, y, weights)[None]
+        weights = self._rows.class_weights
+        if not self._is_stack:
+            return nn.functional.cross_entropy(logits, y, weights)[None]
         labels = y.expand(len(logits), -1)
-        each = torch.nn.functional.cross_entropy(logits, labels, weights, reduction="none")
+        each = nn.functional.cross_entropy(logits, labels, weights, reduction="none")
         return each.sum(1) / weights[y].sum()
+
+
+class HookedLearner(Learner):
+    """Trains one network by its own hooks. `rates` has that of its optimizer's first group."""
+
+    module: Network
+    _schedule: torch.optim.lr_scheduler.LRScheduler | None = None
+
+    def start_schedule(self, epochs: int) -> bool:
+        self._per_batch = self.module.schedule_interval == "batch"
+        steps = epochs * (self.batches if self._per_batch else 1)
+        self._schedule = self.module.make_schedule(self._optimizer, steps)
+        return self._schedule is not None
+
+    def validate(self, rows: Rows, metric: Metric) -> list[float]:
+        (loss,) = super().validate(rows, metric)
+        if isinstance(self._schedule, ReduceLROnPlateau):
+            self._schedule.step(loss)
+        elif self._schedule and not self._per_batch:
+            self._schedule.step()
+        return [loss]
+
+    def _set_up_optimizer(self, networks: Sequence[Network]) -> list[float]:
+        self._optimizer = self.module.make_optimizer()
+        self._first_rates = [float(group["lr"]) for group in self._optimizer.param_groups]
+        return self._first_rates[:1]
+
+    def _apply_rates(self) -> None:
+        groups = self._optimizer.param_groups
+        if self._schedule:
+            self.rates[0] = float(groups[0]["lr"])
+        elif self._first_rates[0]:
+            for group, first in zip(groups, self._first_rates, strict=True):
+                group["lr"] = first * (self.rates[0] / self._first_rates[0])
+
+    def _step(self, batch: Tensor) -> None:
+        x, y = self.module.augment_batch(self._rows.x.index_select(0, batch), self._rows.y[batch])
+
+        def closure() -> Tensor:
+            self.module.zero_grad()
+            loss = self.module.training_loss(x, y, self._rows.class_weights)
+            loss.backward()
+            return loss.detach()
+
+        self._loss_sums += self._optimizer.step(closure)  # type: ignore[arg-type]
+        if self._schedule and self._per_batch and not isinstance(self._schedule, ReduceLROnPlateau):
+            self._schedule.step()
+
+
+def learner_for(
+    networks: Sequence[Network], rows: Rows, batch_size: int, seeds: Sequence[int] = ()
+) -> Learner:
+    kind = HookedLearner if networks[0].overrides(*TRAINING_HOOKS) else Learner
+    return kind(networks, rows, batch_size, seeds)

@@ -1,4 +1,4 @@
-"""The only importer of Ray, which it imports when one of these names is first used."""
+"""The executor on Ray Tune. The only importer of Ray, which it imports when first used."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -6,9 +6,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from faultsearch.tune.cluster import connect
     from faultsearch.tune.population_search import PopulationSearch
+    from faultsearch.tune.private.keep_warm import KeepWarm
 
-__all__ = ["PopulationSearch", "connect"]
-_HOMES = {"PopulationSearch": "population_search", "connect": "cluster"}
+__all__ = ["KeepWarm", "PopulationSearch", "connect"]
+_HOMES = {
+    "KeepWarm": "private.keep_warm",
+    "PopulationSearch": "population_search",
+    "connect": "cluster",
+}
 
 
 def __getattr__(name: str) -> Any:

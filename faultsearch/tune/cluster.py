@@ -1,57 +1,37 @@
 """Joins the cluster at RAY_ADDRESS, or starts a private one that stays on this machine."""
 
 import logging
-import os
-import re
-import signal
-import subprocess
-import sys
-import threading
-import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from typing import Any
-from unittest.mock import patch
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
-import psutil
 import ray
-from ray._private import ray_constants
-from ray._private.node import Node
 
 from faultsearch.errors import InputError
-from faultsearch.tune import nursery
-
-# When this process is killed, Ray's services die with it, but their agents linger for minutes.
-REAPER = """
-import contextlib, os, signal, sys
-sys.stdin.read()
-for pid in sys.argv[1:]:
-    with contextlib.suppress(ProcessLookupError):
-        os.kill(int(pid), signal.SIGKILL)
-"""
+from faultsearch.tune.private import check_ray
+from faultsearch.tune.private.fork_server import ray_address
 
 
 @contextmanager
-def connect(cpus: int | None = None, *, nursery_socket: str | None = None) -> Iterator[bool]:
+def connect(cpus: int | None = None, *, fork_socket: str | None = None) -> Iterator[bool]:
     """Has Ray running within the block, and gives whether it was started here.
 
     A Ray started here has `cpus` CPUs, by default the machine's. It listens on loopback only,
     contacts nothing, and leaves no process behind. One that is already connected is left as it is.
     """
+    check_ray()
+    from faultsearch.tune.private.embedded import (
+        embedded_ray,
+    )  # after the check, which says why not
+
     with ExitStack() as stack:
-        address = nursery.ray_address()
-        embedded = not ray.is_initialized() and address == "local"
-        if embedded:
-            stack.enter_context(patch.dict(os.environ, nursery.LOOPBACK_AND_SILENT))
-            if nursery_socket:
-                os.environ[nursery.SOCKET_VARIABLE] = nursery_socket
-            stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
-            with _interrupts_deferred():
-                stack.callback(_start_embedded(cpus))
+        address = ray_address()
+        is_embedded = not ray.is_initialized() and address == "local"
+        if is_embedded:
+            stack.enter_context(embedded_ray(cpus, fork_socket))
         elif not ray.is_initialized():
             stack.callback(ray.shutdown)
             _join(address)
-        yield embedded
+        yield is_embedded
 
 
 def _join(address: str) -> None:
@@ -64,70 +44,3 @@ def _join(address: str) -> None:
         ray.init(address, logging_level=logging.ERROR)
     except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
         raise InputError(f"Cannot join the Ray cluster at {address}: {error}") from None
-
-
-_rays_start_raylet = Node.start_raylet
-
-
-def _start_raylet(node: Node, *arguments: Any, **options: Any) -> None:
-    if nursery.SOCKET_VARIABLE in os.environ:
-        node._ray_params.setup_worker_path = nursery.__file__
-    _rays_start_raylet(node, *arguments, **options)
-    # Ray itself looks only once a second for the node to have registered.
-    give_up = time.monotonic() + 5
-    while not node.get_gcs_client().get_all_node_info() and time.monotonic() < give_up:
-        time.sleep(0.02)
-
-
-def _start_embedded(cpus: int | None) -> Callable[[], None]:
-    """Gives the call that stops it."""
-    others = psutil.Process().children()
-    # Ray starts its API server even with the dashboard off, and that asks the clouds' metadata
-    # addresses where it is running. The monitor only serves an autoscaler.
-    with (
-        patch.object(Node, "start_api_server"),
-        patch.object(Node, "start_monitor"),
-        patch.object(Node, "start_raylet", _start_raylet),
-        # As if only `ray[tune]` were installed: finding out takes a third of a second.
-        patch("ray._private.utils.get_dashboard_dependency_error", return_value=ImportError()),
-    ):
-        ray.init("local", num_cpus=cpus, include_dashboard=False, logging_level=logging.ERROR)
-    services = [child.pid for child in psutil.Process().children() if child not in others]
-    agents = [str(each.pid) for each in nursery.descendants(*services) if _is_agent(each)]
-    reaper = subprocess.Popen(
-        [sys.executable, "-IS", "-c", REAPER, *agents],
-        stdin=subprocess.PIPE,
-        start_new_session=True,
-    )
-
-    def stop() -> None:
-        # Ray's shutdown leaves busy workers and its agents to notice by themselves, later.
-        with _interrupts_deferred(), reaper:
-            reaper.kill()
-            descendants = nursery.descendants(*services)
-            ray.shutdown()
-            nursery.kill(descendants)
-
-    return stop
-
-
-def _is_agent(process: psutil.Process) -> bool:
-    with suppress(psutil.NoSuchProcess):
-        return bool(re.search(r"ray::\w+Agent|agent(/main)?\.py", " ".join(process.cmdline()[:3])))
-    return False
-
-
-@contextmanager
-def _interrupts_deferred() -> Iterator[None]:
-    """Holds Ctrl-C back until the block ends: a half-started Ray cannot be shut down."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    received = []
-    previous = signal.signal(signal.SIGINT, lambda number, _: received.append(number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous)
-    if received:
-        signal.raise_signal(signal.SIGINT)

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import ray
@@ -22,14 +23,12 @@ class Demand:
     gpus: float
 
     @classmethod
-    def of(cls, job: Job, embedded: bool) -> "Demand":
+    def of(cls, job: Job, can_use_gpu: Callable[[], bool]) -> "Demand":
+        """A job that does not say takes a GPU if the cluster has one that it can use."""
         gpus = job.gpus_per_trial
         if gpus is None:
-            gpus = float(bool(ray.cluster_resources().get("GPU")))
-            if gpus and embedded and not _torch_has_cuda():
-                log.warning("This machine has a GPU that torch cannot use. Training on its CPUs.")
-                gpus = 0.0
-        return cls(job.training.threads, gpus)
+            gpus = float(bool(ray.cluster_resources().get("GPU")) and can_use_gpu())
+        return cls(job.cpus, gpus)
 
     def __str__(self) -> str:
         return f"{self.cpus} CPU" + (f" and {self.gpus:g} GPU" if self.gpus else "")
@@ -40,7 +39,9 @@ class Demand:
         for node in ray.nodes():
             has = node["Resources"] if node["Alive"] else {}
             by_cpu = int(has.get("CPU", 0) // self.cpus)
-            by_gpu = int(has.get("GPU", 0)) * trials_per_gpu(self.gpus) if self.gpus else by_cpu
+            by_gpu = (
+                int(has.get("GPU", 0) * trials_per_gpu(self.gpus) + 1e-9) if self.gpus else by_cpu
+            )
             total += min(by_cpu, by_gpu)
         return total
 
@@ -49,17 +50,11 @@ class Demand:
             return capacity
         raise InputError(
             f"Each trial asks for {self}, which this machine does not have. "
-            "Lower 'gpus_per_trial' or 'training.threads', or run on a cluster."
+            "Ask for fewer in the job, or run it on a cluster."
         )
 
 
-def _torch_has_cuda() -> bool:
-    from faultsearch.training.worker import has_cuda  # imports torch
-
-    return has_cuda()
-
-
-class Patience:
+class ResourceWait:
     """Reports a job none of whose trials can start, and ends it at its `resource_timeout`."""
 
     def __init__(self, demand: Demand, seconds: float) -> None:
@@ -70,7 +65,7 @@ class Patience:
         self._since = time.monotonic()
         self._next_report = min(SECONDS_BEFORE_REPORT, self._seconds / 2)
 
-    def wait(self) -> None:
+    def check(self) -> None:
         waited = time.monotonic() - self._since
         if waited > self._seconds:
             raise FaultsearchError(

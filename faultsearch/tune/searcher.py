@@ -1,61 +1,64 @@
-"""The one Searcher: maps Tune's trials to the packs of one search or of many."""
+"""The Tune searcher of a job: maps trials to the packs of its plan."""
 
-import sys
-from abc import ABC, abstractmethod
+import logging
 from typing import Any
 
 from ray.tune.search import Searcher
 
-from faultsearch.search.packs import Pack, PackSource
-from faultsearch.tune.controller import calling_controller
+from faultsearch.search.packs import Pack
+from faultsearch.search.plan import Plan
+from faultsearch.tune.failures import WorkerFailure
+from faultsearch.tune.private.controller import JobController
+from faultsearch.tune.trainable import Assignment, pack_config
 
+log = logging.getLogger(__name__)
 Result = dict[str, Any]
 
 
-class PackSearcher(Searcher, ABC):
-    """A subclass says how a pack is written as a config, and what a trial's end means for it."""
+class PackSearcher(Searcher):
+    controller: JobController
 
-    def __init__(self, metric: str | None = None, mode: str | None = None) -> None:
-        super().__init__(metric, mode)
-        self._most_at_once = sys.maxsize
+    def __init__(self, plan: Plan, assignment: Assignment, most_at_once: int) -> None:
+        super().__init__()
+        self._plan, self._assignment, self._most_at_once = plan, assignment, most_at_once
         self._out: dict[str, Pack] = {}
         self._ended: list[tuple[str, Pack, Result | None]] = []
-
-    @property
-    @abstractmethod
-    def source(self) -> PackSource: ...
-
-    @abstractmethod
-    def config_of(self, pack: Pack) -> dict[str, Any]: ...
-
-    @abstractmethod
-    def conclude(self, trial_id: str, pack: Pack, result: Result | None) -> None:
-        """Settles a pack or puts it back. `result` is None if its trial ended in an error."""
-
-    def set_max_concurrency(self, max_concurrent: int) -> bool:
-        self._most_at_once = max_concurrent
-        return True
+        self._failures: dict[str, WorkerFailure] = {}
 
     def suggest(self, trial_id: str) -> Any:
         # Results are taken here, since Tune blames the trial for what `on_trial_complete` raises.
         while self._ended:
-            self.conclude(*self._ended.pop(0))
-        width = min(self.source.width, self._most_at_once)
-        room = width
-        if controller := calling_controller():
-            room = controller.make_room_for(width)
-            # A failed reset, or a restore that drops trials, ends one without a word to us.
-            for lost in self._out.keys() - controller.unfinished_ids():
-                self.source.put_back(self._out.pop(lost))
-        if not width:
-            return Searcher.FINISHED
-        if len(self._out) >= room or (pack := self.source.take()) is None:
-            return None
-        self._out[trial_id] = pack
-        return self.config_of(pack)
+            self._conclude(*self._ended.pop(0))
+        # A failed reset ends a trial without a word to its searcher.
+        for lost in self._out.keys() - self.controller.unfinished_ids():
+            self._plan.put_back(self._out.pop(lost))
+        room = self.controller.make_room_for(min(self._plan.width, self._most_at_once))
+        if len(self._out) < room and (pack := self._plan.take()):
+            self._out[trial_id] = pack
+            return pack_config(pack)
+        return None if self._plan.width else Searcher.FINISHED
 
     def on_trial_complete(
         self, trial_id: str, result: Result | None = None, error: bool = False
     ) -> None:
         if pack := self._out.pop(trial_id, None):
-            self._ended.append((trial_id, pack, None if error else result or {}))
+            self._ended.append((trial_id, pack, None if error else result))
+
+    def on_worker_failure(self, trial_id: str, error: Exception, started: float | None) -> None:
+        self._failures[trial_id] = WorkerFailure(error, started)
+
+    def _conclude(self, trial_id: str, pack: Pack, result: Result | None) -> None:
+        if result is None:
+            self._recover(pack, self._failures.pop(trial_id))
+        elif "fatal" in result:
+            raise result["fatal"]
+        else:
+            self._plan.settle(pack, result["outcomes"])
+
+    def _recover(self, pack: Pack, failure: WorkerFailure) -> None:
+        if outcome := failure.outcome(self._assignment.deadline(pack), self._assignment.scratch):
+            log.info("A worker ended while evaluating %s: %s.", pack.search, outcome.status)
+            self._plan.recover(pack, outcome)
+        else:
+            log.info("A worker was lost. Its candidates will run elsewhere.")
+            self._plan.put_back(pack)

@@ -12,14 +12,12 @@ from urllib.parse import urlsplit
 
 from aiohttp import ClientError
 from fsspec.asyn import get_loop, sync
-from ray._private.runtime_env import packaging
-from ray.dashboard.modules import dashboard_sdk
-from ray.dashboard.modules.job import sdk
 from ray.exceptions import AuthenticationError
 from ray.job_submission import JobDetails, JobStatus, JobSubmissionClient
 
 from faultsearch.errors import FaultsearchError, InputError
 from faultsearch.storage import open_folder
+from faultsearch.tune.private.job_client import quieten_job_client
 
 log = logging.getLogger(__name__)
 LARGEST_FILES_BYTES = 100 << 20
@@ -35,8 +33,7 @@ class Submitter:
                 "--address is the cluster's dashboard, as in http://127.0.0.1:8265. "
                 "A token goes in RAY_AUTH_TOKEN."
             )
-        for client_module in (dashboard_sdk, packaging, sdk):
-            logging.getLogger(client_module.__name__).setLevel(logging.WARNING)
+        quieten_job_client()
         self._address = address
         try:
             # The client lets either variable replace the address that it is given.

@@ -1,34 +1,44 @@
-"""The Tune trial of a job: a warm worker that evaluates one pack after another."""
+"""The Tune trainable of a job: a warm worker that evaluates one pack after another."""
 
 import faulthandler
 import os
 import pickle
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ray
 from ray import tune
 
 from faultsearch.errors import FaultsearchError
+from faultsearch.process import borrowed_process
 from faultsearch.registry import allow_imports_from
+from faultsearch.search.output import Output, diverted_output
 from faultsearch.search.packs import Pack
-from faultsearch.search.records import Outcome
-from faultsearch.specs.job import Job
-
-if TYPE_CHECKING:
-    from faultsearch.training.worker import Worker
+from faultsearch.search.worker import Worker, evaluate_pack
 
 
 @dataclass(frozen=True)
 class Assignment:
-    """All that a worker is told. It reads the rest from the store."""
+    """All that a worker is told."""
 
-    job: Job
-    run_url: str
-    # The driver's, for a user's own model. Those inside its working directory are relative.
+    # A pickled `StartWorker`. It may name the user's modules, so it is loaded once they can be.
+    start_worker: "ray.ObjectRef[bytes]"
+    cpus: int
+    trial_timeout: float
+    final_timeout: float
+    # A folder for the output of running trials, which each node has for itself.
+    scratch: Path
+    working_folder: Path = field(default_factory=Path.cwd)
+    # The driver's. Those inside its working folder are relative.
     import_paths: list[str] = field(default_factory=lambda: [_portable(path) for path in sys.path])
+
+    def deadline(self, pack: Pack) -> float:
+        """The seconds that one candidate, one stack or one final fit may take."""
+        return self.final_timeout if pack.final else self.trial_timeout
 
 
 def _portable(path: str) -> str:
@@ -40,15 +50,16 @@ def pack_config(pack: Pack) -> dict[str, str]:
     return {"pack": pickle.dumps(pack).hex()}
 
 
-def deadline(job: Job, pack: Pack) -> float:
-    """The seconds that one candidate, or one stack, may take. A final fit gets more."""
-    longer = max(1, job.training.final_epochs / job.training.epochs) if pack.final else 1
-    return job.trial_timeout * longer
+def output_file(scratch: Path, actor_id: str) -> Path:
+    return scratch / f"{actor_id}.txt"
 
 
 class PackTrainable(tune.Trainable):
     assignment: Assignment
-    _worker: "Worker | None" = None
+
+    def setup(self, config: dict[str, Any]) -> None:
+        self._worker: Worker | None = None
+        self._settings = ExitStack()
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True
@@ -59,28 +70,31 @@ class PackTrainable(tune.Trainable):
 
     def step(self) -> dict[str, Any]:
         pack = pickle.loads(bytes.fromhex(self.config["pack"]))
+        # Tune has moved to a folder of the trial's own, where the user's relative paths would fail.
+        home = self.assignment.working_folder
+        os.chdir(home if home.is_dir() else os.environ["TUNE_ORIG_WORKING_DIR"])
         try:
-            return {"done": True, "outcomes": self._evaluate(pack)}
+            self._worker = self._worker or self._start_worker()
+            return {"done": True, "outcomes": evaluate_pack(self._worker, pack, self._watch)}
         except (FaultsearchError, OSError) as error:
             # No fault of these candidates, so the run stops and nothing is held against them.
             return {"done": True, "fatal": error}
 
-    def _evaluate(self, pack: Pack) -> list[Outcome]:
-        worker = self._worker = self._worker or self._start_worker()
-        outcomes, coming = [], worker.evaluate(pack)
-        for _ in pack.candidates:
+    def _start_worker(self) -> Worker:
+        assignment = self.assignment
+        assignment.scratch.mkdir(0o700, parents=True, exist_ok=True)
+        allow_imports_from(*map(Path, assignment.import_paths))
+        worker: Worker = pickle.loads(ray.get(assignment.start_worker))(bool(ray.get_gpu_ids()))
+        self._settings.enter_context(borrowed_process(assignment.cpus))
+        return worker
+
+    @contextmanager
+    def _watch(self, pack: Pack) -> Iterator[Output]:
+        actor_id = ray.get_runtime_context().get_actor_id() or ""
+        with diverted_output(output_file(self.assignment.scratch, actor_id)) as output:
             # Ends this process from a C thread, so it works even if the hang holds the GIL.
-            seconds = deadline(self.assignment.job, pack)
-            faulthandler.dump_traceback_later(seconds, exit=True, file=sys.__stderr__ or 2)
+            faulthandler.dump_traceback_later(self.assignment.deadline(pack), exit=True, file=2)
             try:
-                outcomes.append(next(coming))
+                yield output
             finally:
                 faulthandler.cancel_dump_traceback_later()
-        return outcomes
-
-    def _start_worker(self) -> "Worker":
-        from faultsearch.training.worker import start_worker  # imports torch
-
-        home = Path(os.environ["TUNE_ORIG_WORKING_DIR"])
-        allow_imports_from(*(home / path for path in self.assignment.import_paths))
-        return start_worker(self.assignment.job, self.assignment.run_url, bool(ray.get_gpu_ids()))

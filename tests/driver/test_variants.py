@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from faultsearch.specs.study import load_study
 from numpy.testing import assert_allclose
 from ruamel.yaml import YAML
 from scipy.signal import convolve2d
@@ -13,7 +14,6 @@ import faultsearch as fs
 from faultsearch.data.prepare import dataset_of
 from faultsearch.data.splitter import Splitter
 from faultsearch.specs.job import SplitSpec
-from faultsearch.specs.study import load_study
 from faultsearch.storage import open_folder
 
 from support.workspace import blobs, table_recipe, write_hums, write_job, write_yaml

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from faultsearch.training.worker import Worker
 from numpy.testing import assert_allclose
 from sklearn.ensemble import RandomForestClassifier
 
@@ -20,7 +21,6 @@ from faultsearch.search.records import SearchId
 from faultsearch.serving.bundle import Bundle
 from faultsearch.specs.job import Job
 from faultsearch.storage import open_folder
-from faultsearch.training.worker import Worker
 
 from support.workspace import SMALL_MODELS, blobs, table_recipe, write_hums, write_yaml
 

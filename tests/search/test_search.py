@@ -3,11 +3,11 @@
 import random
 
 import pytest
+from faultsearch.search.cutoffs import Cutoffs
 from hypothesis import given
 from hypothesis import strategies as st
 
 from faultsearch import Float, InputError, Int, optimizers
-from faultsearch.search.cutoffs import Cutoffs
 from faultsearch.search.journal import AnotherDriverError, Journal
 from faultsearch.search.packs import Candidate, cut_packs, recover
 from faultsearch.search.records import Curve, Ended, Outcome, SearchId, Trial

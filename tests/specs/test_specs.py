@@ -1,9 +1,9 @@
 import pytest
+from faultsearch.specs.study import load_study
 
 from faultsearch import InputError
 from faultsearch.specs.files import to_yaml
 from faultsearch.specs.recipe import load_recipe
-from faultsearch.specs.study import load_study
 
 from support.workspace import REPOSITORY
 

@@ -5,12 +5,12 @@ import itertools
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from faultsearch.results.manifest import DatasetFacts, RunManifest, SplitFacts
 
 import faultsearch as fs
 from faultsearch.data.columns import Columns
 from faultsearch.data.splits import SPLIT, Fold, Split
 from faultsearch.manifests import MANIFEST
-from faultsearch.results.manifest import DatasetFacts, RunManifest, SplitFacts
 from faultsearch.search.journal import Journal
 from faultsearch.search.records import Curve, Ended, Outcome, Scored, SearchId, Started, Trial
 from faultsearch.serving.metrics import classification_metrics, confusion_matrix

@@ -4,6 +4,7 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
+from faultsearch.training.worker import candidate_seed
 from numpy.testing import assert_allclose
 from sklearn import metrics
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
@@ -18,7 +19,6 @@ from faultsearch.serving.bundle import Bundle
 from faultsearch.serving.metrics import classification_metrics
 from faultsearch.serving.preprocessing import Scaler
 from faultsearch.training.step import Learner
-from faultsearch.training.worker import candidate_seed
 
 from support.workspace import blobs, table_recipe
 

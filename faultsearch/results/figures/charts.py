@@ -11,8 +11,8 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from faultsearch.arrays import Array
 from faultsearch.formats import printable
-from faultsearch.models.model import Array
 
 PALETTE = (
     *("#1f6fb2", "#e8833a", "#2a9d78", "#c9444d", "#8262b8"),

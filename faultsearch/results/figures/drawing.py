@@ -15,9 +15,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from faultsearch.errors import InputError, suggest
 from faultsearch.formats import printable
-from faultsearch.results.analysis.snapshot import Snapshot
-from faultsearch.results.figures import FIGURES
 from faultsearch.results.figures.charts import PALETTE, Bars, Chart, Lines, Matrix, Panel, short
+from faultsearch.results.snapshot import Snapshot
 
 STYLE: dict[Any, Any] = {"text.usetex": False, "text.parse_math": True}
 STYLE |= {"font.size": 9, "axes.titlesize": 10}
@@ -36,9 +35,9 @@ class ShownFigure(Figure):
 
 
 def plot(snapshot: Snapshot, name: str) -> Figure:
-    if name not in FIGURES:
-        raise InputError(f"There is no figure '{name}'. {suggest(name, FIGURES)}")
-    chart = FIGURES[name](snapshot)
+    if name not in (figures := snapshot.contents.figures):
+        raise InputError(f"There is no figure '{name}'. {suggest(name, figures)}")
+    chart = figures[name](snapshot)
     if not chart.panels:
         raise InputError(
             f"{snapshot.name} has nothing to draw in '{name}'. It shows: {chart.caption}"
@@ -101,7 +100,11 @@ def _lines(axes: Axes, panel: Lines, chart: Chart) -> None:
             axes.plot(x, y, color=colour, linewidth=1.4)
         if band:
             axes.fill_between(x, *band, color=colour, alpha=0.15, linewidth=0)
-    axes.set(xlabel=panel.x_label, ylabel=panel.y_label, yscale="log" if panel.is_log else "linear")
+    axes.set(
+        xlabel=panel.x_label,
+        ylabel=_text(panel.y_label),
+        yscale="log" if panel.is_log else "linear",
+    )
     axes.grid(color="#e6e9ed")
     if panel.dots:
         axes.set(xticks=[], yticks=[])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from faultsearch.models.model import Array
+from faultsearch.arrays import Array
 from faultsearch.results.figures.charts import Lines, Series
 
 WIDTH, HEIGHT = 340, 224

@@ -7,16 +7,13 @@ from collections.abc import Sequence
 from functools import cache
 
 from faultsearch.errors import InputError, suggest
-from faultsearch.results.analysis.snapshot import Snapshot
-from faultsearch.results.figures import FIGURES
+from faultsearch.formats import FIGURE_FORMATS
 from faultsearch.results.figures.charts import Chart
 from faultsearch.results.report.page import page
+from faultsearch.results.snapshot import Snapshot
 from faultsearch.storage import Folder, Location, open_folder
 
 REPORT = "report.html"
-FIGURE_FORMATS = ("png", "svg", "pdf")
-# These take seconds, so the page has them only when the files are asked for.
-SLOW_FIGURES = ("tsne",)
 
 
 def write_report(
@@ -35,9 +32,9 @@ def write_report(
 
     @cache
     def chart_of(snapshot: Snapshot, name: str) -> Chart | None:
-        if name in SLOW_FIGURES and not drawn:
+        if name in snapshot.contents.slow_figures and not drawn:
             return None
-        chart = FIGURES[name](snapshot)
+        chart = snapshot.contents.figures[name](snapshot)
         return chart if chart.panels else None
 
     folder.write(file, page(snapshots, chart_of, deadline).encode(errors="backslashreplace"))
@@ -46,7 +43,7 @@ def write_report(
 
         for snapshot in snapshots:
             own = drawn / re.sub(r"[^\w.+=-]+", "_", snapshot.name) if len(snapshots) > 1 else drawn
-            for name in FIGURES:
+            for name in snapshot.contents.figures:
                 if chart := chart_of(snapshot, name):
                     figure = draw(chart)
                     for suffix in formats:
@@ -56,7 +53,7 @@ def write_report(
 
 def _place(snapshots: Sequence[Snapshot], out: Location | None) -> tuple[Folder, str]:
     if out is None:
-        return snapshots[0].tables.folder if len(snapshots) == 1 else open_folder("."), REPORT
+        return snapshots[0].folder if len(snapshots) == 1 else open_folder("."), REPORT
     parent, file = os.path.split(out)
     if not file.lower().endswith((".html", ".htm")):
         raise InputError(f"--out names an .html file, as in {REPORT}, not '{out}'.")

@@ -14,16 +14,12 @@ import pandas as pd
 
 from faultsearch.errors import FaultsearchError
 from faultsearch.formats import Typeset, printable, typeset
-from faultsearch.results.analysis.snapshot import Snapshot
+from faultsearch.results.contents import Table
 from faultsearch.results.figures.charts import Chart, short
 from faultsearch.results.report.canvas import Canvas
-from faultsearch.results.report.contents import SECTIONS, Table
-from faultsearch.results.report.verdict import Verdict, warnings
+from faultsearch.results.snapshot import Snapshot
 
 MOST_ROWS, MOST_OVERVIEW_ROWS = 100, 2000
-OVERVIEW_SCORES = [
-    f"{n}_{kind}" for n in ("accuracy", "macro_f1", "auroc") for kind in ("mean", "std")
-]
 TOO_LATE = "Left out to keep to the run's time. 'faultsearch report' makes the whole page."
 ChartOf = Callable[[Snapshot, str], Chart | None]
 
@@ -48,7 +44,7 @@ def page(snapshots: Sequence[Snapshot], chart_of: ChartOf, deadline: float = mat
     runs = [
         {
             "snapshot": snapshot,
-            "verdict": Verdict.of(snapshot),
+            "verdict": snapshot.contents.verdict(snapshot),
             "sections": _sections(snapshot, chart_of, deadline),
             **_recipe(snapshot),
         }
@@ -65,19 +61,17 @@ def card(snapshots: Sequence[Snapshot]) -> str:
     if len(snapshots) > 1:
         verdict, listing = None, _overview(snapshots)
     else:
-        verdict = Verdict.of(snapshots[0])
-        listing = Listing.of(snapshots[0].tables.comparison(), "", "", most=20)
+        verdict = snapshots[0].contents.verdict(snapshots[0])
+        listing = Listing.of(snapshots[0].table("comparison"), "", "", most=20)
     return _templates().get_template("card.html").render(verdict=verdict, listing=listing)
 
 
 def _overview(snapshots: Sequence[Snapshot]) -> Listing:
     parts = []
     for snapshot in snapshots:
-        summary = snapshot.tables.summary().reindex(
-            columns=["model", "optimizer", "seeds", *OVERVIEW_SCORES]
-        )
-        marks = "".join(f" {each}" for each in warnings(snapshot))
-        about = {"run": snapshot.name, "tested": f"{snapshot.manifest.split.level}.{marks}"}
+        basis, summary = snapshot.overview()
+        marks = "".join(f" {each}" for each in snapshot.warnings())
+        about = {"run": snapshot.name, "tested": basis + marks}
         if summary.empty:
             summary = summary.astype({"seeds": "Int64"}).reindex([0])
         parts.append(summary.assign(**about)[[*about, *summary.columns]])
@@ -93,15 +87,13 @@ def _sections(
 ) -> dict[str, list[list[Block]]]:
     """Each section's blocks. Charts that follow one another share a list, and so a row."""
     sections = {}
-    for title, items in SECTIONS.items():
+    for title, items in snapshot.contents.sections.items():
         found = (
             _block(snapshot, i, chart_of) if time.time() < deadline else TOO_LATE for i in items
         )
         blocks = [block for block in found if block]
         runs = (list(same) for _, same in groupby(blocks, type))
         sections[title] = [list(dict.fromkeys(r)) if isinstance(r[0], str) else r for r in runs]
-    if not snapshot.manifest.audit:
-        sections["Leakage audit"] = [["No leak was found."]]
     return {title: rows for title, rows in sections.items() if rows}
 
 
@@ -109,17 +101,18 @@ def _block(snapshot: Snapshot, item: Table | str, chart_of: ChartOf) -> Block | 
     try:
         if isinstance(item, str):
             return chart_of(snapshot, item)
-        rows = item.of(snapshot)
+        rows = item.source(snapshot)
     except FaultsearchError as error:  # a file of the run is gone, and the rest is still good
         return f"Left out: {error}"
-    return Listing.of(rows, item.title, item.caption) if len(rows) else None
+    return Listing.of(rows, item.title, item.caption) if len(rows) else item.otherwise
 
 
 def _recipe(snapshot: Snapshot) -> dict[str, Any]:
     """How to repeat the run."""
-    folder, starts = snapshot.tables.folder, snapshot.tables.history.starts
+    folder, starts = snapshot.folder, snapshot.history.starts
+    command = ["faultsearch", "run", f"{folder}/job.yaml", "--out", "again"]
     return {
-        "command": shlex.join(["faultsearch", "run", f"{folder}/job.yaml", "--out", "again"]),
+        "command": shlex.join(command) if snapshot.is_repeatable else None,
         "job": (folder.read("job.yaml") or b"").decode(),
         "libraries": starts[-1].libraries if starts else snapshot.manifest.libraries,
     }

@@ -6,15 +6,15 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from faultsearch.results.analysis import ANALYSES, COMPARISONS
+from faultsearch.results.analysis.intervals import groups_of
+from faultsearch.results.analysis.searching import parameter_importance
+from faultsearch.results.analysis.statistics import holm, paired_t
 from scipy import stats
 from scipy.spatial.distance import pdist
 from sklearn import metrics
 
 import faultsearch as fs
-from faultsearch.results.analysis import ANALYSES, COMPARISONS
-from faultsearch.results.analysis.intervals import groups_of
-from faultsearch.results.analysis.searching import parameter_importance
-from faultsearch.results.analysis.statistics import holm, paired_t
 
 from support.made_up import made_up_run
 

@@ -6,12 +6,12 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
+from faultsearch.training.held_out import HeldOut
 from numpy.testing import assert_allclose
 from scipy.special import expit
 from sklearn.metrics import log_loss
 
 import faultsearch as fs
-from faultsearch.training.held_out import HeldOut
 
 from support.workspace import blobs
 

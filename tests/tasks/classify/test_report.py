@@ -16,6 +16,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from faultsearch.results.report.verdict import Verdict
 from sklearn import metrics
 
 import faultsearch as fs
@@ -24,7 +25,6 @@ from faultsearch.results.figures import FIGURES
 from faultsearch.results.figures.drawing import as_bytes
 from faultsearch.results.report import files
 from faultsearch.results.report.canvas import Axis
-from faultsearch.results.report.verdict import Verdict
 from faultsearch.training import worker
 
 from support.made_up import made_up_run

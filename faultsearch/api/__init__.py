@@ -1,0 +1,1 @@
+"""The Python calls that do work. The commands are thin over these."""

@@ -1,0 +1,62 @@
+"""Poses each of a job's models to the engine as a problem."""
+
+import math
+from collections.abc import Sequence
+
+from faultsearch.data.splits import Split
+from faultsearch.models import BASELINE
+from faultsearch.optimizers.space import Params
+from faultsearch.search.packs import PACK_WORK
+from faultsearch.search.problem import FinalFit, Problem
+from faultsearch.search.records import Trial
+from faultsearch.tasks.classify.job import ClassifyJob
+from faultsearch.training.resolved import ResolvedModel
+
+# A rough CPU core. Only proportions matter, and they must not depend on the machine.
+SECONDS_PER_BATCH = 3e-4
+SECONDS_PER_MULTIPLY_ADD = 1e-10
+# In batches' overheads: what each member adds to a stack's step, and what a full one takes.
+STACKED_OVERHEAD, FULL_STACK = 0.15, 8
+# A final fit usually stops early, at about this share of its most epochs.
+SHARE_OF_FINAL_EPOCHS = 0.4
+
+
+def problem_of(name: str, resolved: ResolvedModel, job: ClassifyJob, split: Split) -> Problem:
+    model, training = resolved.model, job.training
+    optimizers = next((each.optimizers for each in job.models if each.name == name), [])
+    rows = training.epochs * sum(len(fold.train) for fold in split.folds)
+    defaults = model.training_defaults(training.batch_size) | resolved.values
+
+    def work(params: Params) -> float:
+        if (multiply_adds := model.multiply_adds(resolved.values | params, resolved.shape)) is None:
+            return math.inf
+        size = max(1, (defaults | params).get("batch_size", training.batch_size))
+        overhead = SECONDS_PER_BATCH * (STACKED_OVERHEAD if model.stack else 1)
+        return (overhead + SECONDS_PER_MULTIPLY_ADD * multiply_adds * size) * (rows / size)
+
+    def finalists(ranked: Sequence[Trial]) -> list[Trial]:
+        places = model.finalists([trial.params for trial in ranked], resolved.defaults)
+        return [ranked[place] for place in places]
+
+    # A stack gains in every batch, however long it trains.
+    full_stack = FULL_STACK * SECONDS_PER_BATCH * (rows / training.batch_size)
+    longer = SHARE_OF_FINAL_EPOCHS * training.final_epochs / training.epochs
+    is_baseline = name == BASELINE or job.untuned or optimizers == []
+    return Problem(
+        name,
+        resolved.space,
+        optimizers,
+        resolved.first,
+        defaults,
+        baseline=resolved.untuned if is_baseline else None,
+        final_fit=FinalFit(
+            finalists,
+            job.refit,
+            model.job_defaults.final_share,
+            longer if model.training_space else 2,
+        ),
+        stops_early=job.stops_early,
+        work=work,
+        pack_work=max(PACK_WORK, full_stack if model.stack else 0),
+        is_stacked=bool(model.stack),
+    )

@@ -1,0 +1,1 @@
+"""Searches the parameters of any Python function."""
