@@ -1,0 +1,40 @@
+"""Files are parsed once, however many steps need them."""
+
+import os
+from pathlib import Path
+from unittest.mock import Mock
+
+import pytest
+
+import faultsearch as fs
+from faultsearch.data.readers import excel, read_table
+
+from support.workspace import blobs
+
+
+@pytest.fixture
+def spy(monkeypatch):
+    """Replaces an attribute with a mock that records the calls and passes them on."""
+
+    def on(owner, name):
+        monkeypatch.setattr(owner, name, mock := Mock(wraps=getattr(owner, name)))
+        return mock
+
+    return on
+
+
+def test_a_workbook_and_its_test_set_are_each_parsed_once(spy):
+    blobs().to_excel("train.xlsx", index=False)
+    blobs(seed=1).to_excel("test.xlsx", index=False)
+    workbook = spy(excel, "CalamineWorkbook")
+    fs.inspect("train.xlsx", test="test.xlsx")
+    opened = [call.args[0].name for call in workbook.from_path.call_args_list]
+    assert opened == ["train.xlsx", "test.xlsx"]
+
+
+def test_a_changed_workbook_is_parsed_again_even_if_it_keeps_its_date():
+    path = Path("t.xlsx")
+    for seed in range(2):
+        blobs(seed=seed).to_excel(path, index=False)
+        os.utime(path, (0, 0))
+        assert list(read_table(path, ["label"]).numbers("a")) == list(blobs(seed=seed)["a"])
