@@ -7,7 +7,8 @@ from unittest.mock import Mock
 import pytest
 
 import faultsearch as fs
-from faultsearch.data.readers import excel, read_table
+from faultsearch.data import readers
+from faultsearch.data.readers import excel, read_table, read_table_in_parts
 
 from support.workspace import blobs
 
@@ -38,3 +39,22 @@ def test_a_changed_workbook_is_parsed_again_even_if_it_keeps_its_date():
         blobs(seed=seed).to_excel(path, index=False)
         os.utime(path, (0, 0))
         assert list(read_table(path, ["label"]).numbers("a")) == list(blobs(seed=seed)["a"])
+
+
+@pytest.mark.parametrize(
+    ("cells", "usual", "expected"),
+    [
+        (["1.234", "0.5", "1.234"], ",", [1234, 0.5, 1.234]),
+        (["1,234", "0,5", "1,234"], ".", [1234, 0.5, 1.234]),
+        (["1.234", "0,5", "7", "1.234"], None, [1.234, 0.5, 7, 1234]),
+    ],
+)
+def test_each_part_is_one_sheet_and_passes_its_decimal_mark_on(
+    spy, monkeypatch, cells, usual, expected
+):
+    Path("t.csv").write_text("a;label\n" + "".join(f"{cell};ok\n" for cell in cells))
+    monkeypatch.setattr(readers, "CELLS_AT_ONCE", 2)
+    sheets = spy(readers, "Sheet")
+    parts = read_table_in_parts(Path("t.csv"), ["a"], None, usual, keeps_empty_rows=False)
+    assert [part.numbers("a").item() for part in parts] == expected
+    assert sheets.call_count == len(cells)

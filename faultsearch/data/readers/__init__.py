@@ -41,12 +41,18 @@ def read_table_in_parts(
     usual_decimal: str | None,
     keeps_empty_rows: bool,
 ) -> Iterator[Sheet]:
-    """For a file that need not fit in memory. `usual_decimal` settles an ambiguous text file."""
+    """Reads a table that need not fit in memory, a part at a time.
+
+    The first part that shows a decimal mark settles it for the rest. Until then, a text file's is
+    `usual_decimal`.
+    """
+    usual = usual_decimal if TABLE_READERS.get(path.suffix.lower()) == "delimited" else None
+    sheet = None
     for cells in _cells(path, known, CELLS_AT_ONCE):
-        kind = TABLE_READERS[path.suffix.lower()]
-        decimal = decimal or Sheet(path, cells, keeps_empty_rows=True).evident_decimal
-        usual = usual_decimal if kind == "delimited" else None
-        yield Sheet(path, cells, decimal or usual, keeps_empty_rows)
+        if sheet is not None:
+            decimal = sheet.evident_decimal
+        sheet = Sheet(path, cells, decimal, keeps_empty_rows, usual)
+        yield sheet
 
 
 def read_start(path: Path, known: Collection[str]) -> pd.DataFrame:

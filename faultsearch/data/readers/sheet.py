@@ -57,9 +57,10 @@ def _gist(name: str) -> str:
 
 
 class Sheet:
-    """Columns are found whatever their case or spacing. Empty rows and columns are left out.
+    """A table of text cells, whose columns are found whatever their case or spacing.
 
-    `predict` keeps empty rows, since each needs an answer.
+    Empty rows and columns are left out. `predict` keeps empty rows, since each needs an answer.
+    The decimal mark is `decimal`, or else the one that the cells show, or else `usual_decimal`.
     """
 
     def __init__(
@@ -68,9 +69,10 @@ class Sheet:
         cells: pd.DataFrame,
         decimal: str | None = None,
         keeps_empty_rows: bool = False,
+        usual_decimal: str | None = None,
     ) -> None:
         self.path = path
-        self._stated_decimal = decimal
+        self._stated_decimal, self._usual_decimal = decimal, usual_decimal
         cells = cells.apply(lambda column: column.str.strip()) if len(cells) else cells
         filled = cells != ""
         has_cells = filled.any(axis=1)
@@ -139,7 +141,8 @@ class Sheet:
 
     def numbers(self, name: str, advice: str = "") -> NDArray[np.float64]:
         """A column of numbers, with NaN where one is missing."""
-        if not self._has_commas and self._stated_decimal != ",":
+        expects_commas = "," in (self._stated_decimal, self._usual_decimal)
+        if not self._has_commas and not (expects_commas and self._decimal == ","):
             with suppress(pa.ArrowInvalid):  # most columns need none of the work below
                 numbers = pa.array(self.text(name).replace("", None)).cast(pa.float64())
                 if not np.isinf(plain := numbers.to_numpy(zero_copy_only=False)).any():
@@ -204,8 +207,9 @@ class Sheet:
 
     @cached_property
     def _decimal(self) -> str:
-        if not self.evident_decimal:
-            advice = "Its comma may mark decimals or thousands. Drop it, or give --decimal."
-            for name in self.columns:
-                self.refuse(self.text(name).str.fullmatch(_grouped(",")), name, advice)
-        return self.evident_decimal or "."
+        if mark := self.evident_decimal or self._usual_decimal:
+            return mark
+        advice = "Its comma may mark decimals or thousands. Drop it, or give --decimal."
+        for name in self.columns:
+            self.refuse(self.text(name).str.fullmatch(_grouped(",")), name, advice)
+        return "."
