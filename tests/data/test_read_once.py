@@ -2,13 +2,14 @@
 
 import os
 from pathlib import Path
-from unittest.mock import Mock
+from unittest.mock import Mock, patch
 
 import pytest
 
 import faultsearch as fs
 from faultsearch.data import readers
 from faultsearch.data.readers import excel, read_table, read_table_in_parts
+from faultsearch.data.readers.sheet import Sheet
 
 from support.workspace import blobs
 
@@ -58,3 +59,12 @@ def test_each_part_is_one_sheet_and_passes_its_decimal_mark_on(
     parts = read_table_in_parts(Path("t.csv"), ["a"], None, usual, keeps_empty_rows=False)
     assert [part.numbers("a").item() for part in parts] == expected
     assert sheets.call_count == len(cells)
+
+
+def test_each_column_of_numbers_is_parsed_once():
+    table = blobs().assign(time=range(300))
+    with patch.object(
+        Sheet, "_parse_numbers", autospec=True, side_effect=Sheet._parse_numbers
+    ) as parse:
+        fs.inspect(table)
+    assert sorted(call.args[1] for call in parse.call_args_list) == [*"abcd", "time"]

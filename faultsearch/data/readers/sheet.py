@@ -86,6 +86,7 @@ class Sheet:
             cells = cells.iloc[:, 1:]  # row numbers, as pandas and R write them
         self.columns: list[str] = list(cells.columns)
         self._cells = cells
+        self._numbers: dict[str, NDArray[np.float64]] = {}
         self._check_header()
 
     def __len__(self) -> int:
@@ -110,6 +111,7 @@ class Sheet:
         cells = self._cells.drop(columns=[self.find(each) for each in old])
         self._cells = cells.assign(**{name: pd.Series(np.asarray(text), cells.index, "str")})
         self.columns = list(self._cells.columns)
+        self._numbers.clear()
 
     def text(self, name: str) -> "pd.Series[str]":
         return self._cells[self.find(name)]
@@ -140,7 +142,13 @@ class Sheet:
         return Contents.of_variables({name: self.numbers(name) for name in numeric})
 
     def numbers(self, name: str, advice: str = "") -> NDArray[np.float64]:
-        """A column of numbers, with NaN where one is missing."""
+        """A column of numbers, with NaN where one is missing. It is cached, and so read-only."""
+        if (name := self.find(name)) not in self._numbers:
+            self._numbers[name] = self._parse_numbers(name, advice)
+            self._numbers[name].flags.writeable = False
+        return self._numbers[name]
+
+    def _parse_numbers(self, name: str, advice: str) -> NDArray[np.float64]:
         expects_commas = "," in (self._stated_decimal, self._usual_decimal)
         if not self._has_commas and not (expects_commas and self._decimal == ","):
             with suppress(pa.ArrowInvalid):  # most columns need none of the work below
