@@ -13,7 +13,7 @@ from typing import TypeVar
 import pandas as pd
 import pyarrow as pa
 
-from faultsearch.data.catalog import Entry, read_catalog, read_classes, unit_column
+from faultsearch.data.catalog import Entry, read_catalog, read_catalog_and_unit, read_classes
 from faultsearch.data.class_tables import SELF_CONVOLVED, class_rows
 from faultsearch.data.dataset import Finding, LabelType, Windowing
 from faultsearch.data.labels import require_classes
@@ -100,17 +100,20 @@ def gather(recipe: Recipe, source: Path | None) -> Sources:
 
 def _gather_recordings(recipe: Recipe, spec: Recordings, source: Path | None) -> Sources:
     origin = spec.catalog or source or recipe.folder
-    # A folder has no columns, but the catalog that tests it may.
-    unit = (
-        unit_column(origin, spec.unit, spec.ignore) if _is_a_file(origin) else spec.unit or "unit"
-    )
-    listed = _listed(origin, spec, spec.classes, unit)
+    if _is_a_file(origin):
+        listed, unit = read_catalog_and_unit(origin, spec.label, spec.unit, spec.ignore)
+    else:
+        # A folder has no columns, but the catalog that tests it may.
+        listed, unit = read_classes(origin, spec.classes), spec.unit or "unit"
+    listed = _with_speeds(listed, spec)
     require_classes(pd.Series([e.label for e in listed]), origin, spec.label, of_rows=False)
     paths = locate_sources(recipe, [entry.file for entry in listed], source)
     entries = [entry for entry in listed if entry.file in paths]
     missing = [entry.file for entry in listed if entry.file not in paths]
     if spec.test:
-        tested = _listed(spec.test, spec, {}, unit)
+        is_listed = _is_a_file(spec.test)
+        tested = read_catalog(spec.test, spec.label, unit) if is_listed else read_classes(spec.test)
+        tested = _with_speeds(tested, spec)
         home = spec.test if spec.test.is_dir() else spec.test.parent
         found = locate_sources(recipe, [entry.file for entry in tested], home)
         paths |= {TEST_PREFIX + file: path for file, path in found.items()}
@@ -123,13 +126,7 @@ def _is_a_file(place: Path) -> bool:
     return bool(place.suffix) and not place.is_dir()
 
 
-def _listed(
-    place: Path, spec: Recordings, classes: dict[str, str], unit: str | None
-) -> list[Entry]:
-    if _is_a_file(place):
-        entries = read_catalog(place, spec.label, unit)
-    else:
-        entries = read_classes(place, classes)
+def _with_speeds(entries: list[Entry], spec: Recordings) -> list[Entry]:
     return [_with_speed_of_name(each) for each in entries] if spec.named_by_shaft_hz else entries
 
 

@@ -55,8 +55,25 @@ def is_catalog(path: Path, label: str | None = None) -> bool:
 
 
 def unit_column(path: Path, stated: str | None, ignored: Sequence[str]) -> str | None:
-    """The one that is stated, or else the first that is named like one. The audit has others."""
+    """A catalog's column of units: the stated one, or else the first that is named like one."""
+    return _unit_column(read_table(path, ["file"]), stated, ignored)
+
+
+def read_catalog(path: Path, label: str | None, unit: str | None = None) -> list[Entry]:
+    """A catalog's entries. The columns `label` and `unit` are read only if they are named."""
+    return _entries(read_table(path, ["file"]), label, unit)
+
+
+def read_catalog_and_unit(
+    path: Path, label: str | None, stated: str | None, ignored: Sequence[str]
+) -> tuple[list[Entry], str | None]:
+    """A catalog's entries and its `unit_column`, from one reading of the file."""
     sheet = read_table(path, ["file"])
+    unit = _unit_column(sheet, stated, ignored)
+    return _entries(sheet, label, unit), unit
+
+
+def _unit_column(sheet: Sheet, stated: str | None, ignored: Sequence[str]) -> str | None:
     ignored = [sheet.find(name) for name in ignored]
     if stated:
         return sheet.find(stated)
@@ -68,9 +85,7 @@ def unit_column(path: Path, stated: str | None, ignored: Sequence[str]) -> str |
     return next(likely, None)
 
 
-def read_catalog(path: Path, label: str | None, unit: str | None = None) -> list[Entry]:
-    """`label` and `unit` name those columns. Each is read only if it is named."""
-    sheet = read_table(path, ["file"])
+def _entries(sheet: Sheet, label: str | None, unit: str | None) -> list[Entry]:
     files = sheet.text("file").str.replace("\\", "/").str.removeprefix("./")
     sheet.refuse(files == "", "file", "Fill it in, or delete the row.")
     labels = sheet.names(label) if label else None

@@ -4,14 +4,15 @@ import os
 from pathlib import Path
 from unittest.mock import Mock, patch
 
+import pandas as pd
 import pytest
 
 import faultsearch as fs
-from faultsearch.data import readers
+from faultsearch.data import catalog, readers
 from faultsearch.data.readers import excel, read_table, read_table_in_parts
 from faultsearch.data.readers.sheet import Sheet
 
-from support.workspace import blobs
+from support.workspace import blobs, write_hums, write_yaml
 
 
 @pytest.fixture
@@ -68,3 +69,15 @@ def test_each_column_of_numbers_is_parsed_once():
     ) as parse:
         fs.inspect(table)
     assert sorted(call.args[1] for call in parse.call_args_list) == [*"abcd", "time"]
+
+
+def test_a_catalog_is_read_once_for_its_units_and_its_entries(spy):
+    rows = [
+        {"file": path, "label": path.parent.name, "machine": path.stem}
+        for path in sorted(write_hums(Path("data")).rglob("*.wav"))
+    ]
+    pd.DataFrame(rows).to_csv("catalog.csv", index=False)
+    read = spy(catalog, "read_table")
+    dataset = fs.prepare(write_yaml(Path("r.yaml"), recordings={"catalog": "catalog.csv"}))
+    assert dataset.index()["unit"].nunique() == 6
+    assert read.call_count == 1
