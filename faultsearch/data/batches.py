@@ -18,6 +18,7 @@ from faultsearch.data.class_tables import SELF_CONVOLVED, class_rows
 from faultsearch.data.dataset import Finding, LabelType, Windowing
 from faultsearch.data.labels import require_classes
 from faultsearch.data.machines import first_lacking, what_is_missed
+from faultsearch.data.recording_cache import RecordingCache
 from faultsearch.data.recordings import Recording, read_recording, require_sound
 from faultsearch.data.rig import ORDERS, simulate
 from faultsearch.data.sources import locate_sources
@@ -144,11 +145,14 @@ def _plan_recordings(entries: list[Entry], paths: dict[str, Path], spec: Recordi
             recording = replace(recording, rate=spec.rate)
         if spec.first_seconds:
             samples = round(spec.first_seconds * recording.rate)
-            recording = replace(recording, signal=recording.signal[:, :samples])
+            # A view would keep the whole signal in memory.
+            recording = replace(recording, signal=recording.signal[:, :samples].copy())
         return recording
 
+    cache = RecordingCache(read)
+
     def extent(entry: Entry) -> Extent:
-        recording = read(entry)
+        recording = cache.read_and_keep(entry)
         return Extent(entry.label, recording.rate, recording.seconds, recording.rpm)
 
     own = [entry for entry in entries if not entry.is_test]
@@ -176,7 +180,7 @@ def _plan_recordings(entries: list[Entry], paths: dict[str, Path], spec: Recordi
     windows = _windowing(rate, samples, spec.overlap, min(counts) if len(counts) == 1 else 1, sets)
 
     def rows(batch: list[Entry]) -> Iterator[pa.Table]:
-        return (recording_rows(read(entry), windows) for entry in batch)
+        return (recording_rows(cache.take(entry), windows) for entry in batch)
 
     batches: list[list[Entry]] = []
     room = 0

@@ -1,18 +1,20 @@
 """Files are parsed once, however many steps need them."""
 
 import os
+from collections import Counter
 from pathlib import Path
 from unittest.mock import Mock, patch
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import faultsearch as fs
-from faultsearch.data import catalog, readers
+from faultsearch.data import batches, catalog, readers, recording_cache
 from faultsearch.data.readers import excel, read_table, read_table_in_parts
 from faultsearch.data.readers.sheet import Sheet
 
-from support.workspace import blobs, write_hums, write_yaml
+from support.workspace import blobs, hum, write_hums, write_yaml
 
 
 @pytest.fixture
@@ -81,3 +83,34 @@ def test_a_catalog_is_read_once_for_its_units_and_its_entries(spy):
     dataset = fs.prepare(write_yaml(Path("r.yaml"), recordings={"catalog": "catalog.csv"}))
     assert dataset.index()["unit"].nunique() == 6
     assert read.call_count == 1
+
+
+@pytest.mark.parametrize("settings", [{}, {"rate": 2000, "window": 256}])
+def test_each_recording_is_read_once(spy, settings):
+    """With a rate and a window, the first pass looks only for the speed that a file states."""
+    for label, hertz in (("ok", 100), ("worn", 400)):
+        Path("data", label).mkdir(parents=True)
+        for seed in range(3):
+            np.savez(f"data/{label}/{seed}.npz", acc=hum(hertz, seed), fs=2000, rpm=1500)
+    read = spy(batches, "read_recording")
+    fs.prepare(write_yaml(Path("r.yaml"), folder="data", recordings=settings))
+    assert read.call_count == 6
+
+
+def test_recordings_that_do_not_fit_in_the_cache_are_read_again(spy, monkeypatch):
+    write_hums(Path("data"))
+    recipe = write_yaml(Path("r.yaml"), folder="data", recordings={"first_seconds": 0.5})
+    cached = fs.prepare(recipe)
+    monkeypatch.setattr(recording_cache, "CACHE_BYTES", 5 * np.zeros(1000, np.float32).nbytes)
+    read = spy(batches, "read_recording")
+    assert fs.prepare(recipe, store="other").manifest == cached.manifest
+    reads = Counter(call.args[0] for call in read.call_args_list)
+    assert Counter(reads.values()) == {1: 5, 2: 7}
+
+
+def test_the_channels_of_one_file_are_cached_apart():
+    np.savez("both.npz", left=hum(100, 0), right=hum(400, 0), fs=2000)
+    Path("c.csv").write_text("file,label,channels\nboth.npz,ok,left\nboth.npz,worn,right\n")
+    dataset = fs.prepare(write_yaml(Path("r.yaml"), recordings={"catalog": "c.csv"}))
+    centroids = dataset.features()["spectral_centroid"].groupby(dataset.index()["label"]).mean()
+    assert centroids["ok"] < 250 < centroids["worn"]
