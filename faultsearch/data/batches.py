@@ -23,6 +23,7 @@ from faultsearch.data.recordings import Recording, read_recording, require_sound
 from faultsearch.data.rig import ORDERS, simulate
 from faultsearch.data.sources import locate_sources
 from faultsearch.data.tables import table_rows
+from faultsearch.data.warn_once import WarnOnce
 from faultsearch.data.windows import Extent, common_rate, recording_rows, usual_window
 from faultsearch.errors import InputError
 from faultsearch.features import FEATURE_VERSIONS, default_sets, needs_of
@@ -138,8 +139,11 @@ def _with_speed_of_name(entry: Entry) -> Entry:
 
 
 def _plan_recordings(entries: list[Entry], paths: dict[str, Path], spec: Recordings) -> Batches:
+    warn_once = WarnOnce()
+
     def read(entry: Entry) -> Recording:
         recording = read_recording(paths[entry.file], entry, spec)
+        warn_once(*recording.warnings)
         require_sound(recording, paths[entry.file])
         if not spec.resample and spec.rate:
             recording = replace(recording, rate=spec.rate)

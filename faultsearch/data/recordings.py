@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import dataclass
-from functools import cache
 from math import isclose
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,11 @@ LARGEST_SAMPLE = 1e18
 
 @dataclass(frozen=True)
 class Recording:
-    """`signal` is (channels, samples). With `has_gaps`, zeros stand for missing samples."""
+    """A signal of shape (channels, samples), with its rate and what is known of its machine.
+
+    With `has_gaps`, zeros stand for missing samples. `warnings` say how the rate was settled. Other
+    recordings will have the same ones, so the caller logs them, with `WarnOnce`.
+    """
 
     entry: Entry
     signal: Signal
@@ -31,6 +34,7 @@ class Recording:
     rpm: float | None = None
     bearing: Bearing | None = None
     has_gaps: bool = False
+    warnings: tuple[str, ...] = ()
 
     @property
     def seconds(self) -> float:
@@ -63,12 +67,13 @@ def read_recording(
         raise InputError(f"{path}: the channels {listing(wanted)} differ in length or in rate.")
 
     stated = entry.rate or channels[0].rate
+    warnings = []
     if stated and given.source_rate and not isclose(stated, given.source_rate, rel_tol=0.01):
-        _say_once(
+        warnings.append(
             f"Recordings that are stated to be at {stated:g} Hz are read so, whatever --rate."
         )
     if not stated and not given.source_rate and usual.source_rate:
-        _say_once(
+        warnings.append(
             f"Recordings without a rate are read at {usual.source_rate:g} Hz, as in training."
         )
     if not (rate := stated or given.source_rate or usual.source_rate):
@@ -83,7 +88,8 @@ def read_recording(
     if has_gaps := not (np.abs(extremes) < LARGEST_SAMPLE).all():
         signal[~(np.abs(signal) < LARGEST_SAMPLE)] = 0
     rpm = entry.rpm or given.rpm or contents.rpm
-    return Recording(entry, signal, rate, rpm, entry.bearing or given.bearing, has_gaps)
+    bearing = entry.bearing or given.bearing
+    return Recording(entry, signal, rate, rpm, bearing, has_gaps, tuple(warnings))
 
 
 def require_sound(recording: Recording, path: Path) -> None:
@@ -94,8 +100,3 @@ def require_sound(recording: Recording, path: Path) -> None:
         )
     if recording.signal.size and not np.ptp(recording.signal, axis=1).all():
         raise InputError(f"{path} has a flat signal. Choose another channel or leave it out.")
-
-
-@cache
-def _say_once(message: str) -> None:
-    log.warning(message)

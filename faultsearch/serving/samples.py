@@ -18,6 +18,7 @@ from faultsearch.data.readers import read_table_in_parts
 from faultsearch.data.readers.sheet import Sheet
 from faultsearch.data.recordings import read_recording
 from faultsearch.data.sources import find_file
+from faultsearch.data.warn_once import WarnOnce
 from faultsearch.data.windows import as_recorded, cut, describe
 from faultsearch.errors import InputError, listing
 from faultsearch.features import FEATURE_SETS, AsRecorded, needs_of, sets_of_columns
@@ -128,15 +129,16 @@ def _recordings(
         raise InputError(
             f"The model takes windows of {windows.samples / windows.rate:.4g} s. Drop --window."
         )
-    said: set[str] = set()
+    warn_once = WarnOnce()
     for file, entry in _listed(path, label):
         recording = read_recording(file, entry, options.reading(), manifest.reading)
+        warn_once(*recording.warnings)
         if recording.rate < 0.99 * windows.rate:
             log.warning(
                 "%s is at %g Hz and the model at %g Hz, so it lacks frequencies that may matter.",
                 *(entry.file, recording.rate, windows.rate),
             )
-        machine = _as_in_training(recording.machine, manifest.reading, needs_of(sets), said)
+        machine = _as_in_training(recording.machine, manifest.reading, needs_of(sets), warn_once)
         require(machine, sets, entry.file)
         values, starts, measures = cut(recording, windows)
         takes_any_rate = any(FEATURE_SETS[name].clarity for name in sets)
@@ -148,15 +150,14 @@ def _recordings(
         )
 
 
-def _as_in_training(machine: Machine, usual: Reading, needs: list[str], said: set[str]) -> Machine:
-    """What held for all of training stands in for what is needed and not stated."""
+def _as_in_training(
+    machine: Machine, usual: Reading, needs: list[str], warn_once: WarnOnce
+) -> Machine:
+    """Fills in a missing speed or geometry with the one that all training recordings had."""
     taken = {need: value for need in machine.lacks(needs) if (value := getattr(usual, need))}
-    for need in sorted(taken.keys() - said):
-        said.add(need)
-        log.warning(
-            "Where nothing states %s, it is taken to be as in training: --%s %s.",
-            *(WHAT[need], need, ",".join(f"{each:g}" for each in np.ravel(taken[need]))),
-        )
+    for need in sorted(taken):
+        option = f"--{need} " + ",".join(f"{each:g}" for each in np.ravel(taken[need]))
+        warn_once(f"Where nothing states {WHAT[need]}, it is taken to be as in training: {option}.")
     return machine._replace(**taken)
 
 

@@ -114,3 +114,10 @@ def test_the_channels_of_one_file_are_cached_apart():
     dataset = fs.prepare(write_yaml(Path("r.yaml"), recordings={"catalog": "c.csv"}))
     centroids = dataset.features()["spectral_centroid"].groupby(dataset.index()["label"]).mean()
     assert centroids["ok"] < 250 < centroids["worn"]
+
+
+def test_a_warning_about_the_rate_is_given_once_in_each_call(capsys):
+    write_hums(Path("data"))
+    for _ in range(2):
+        fs.inspect("data", rate=999)
+        assert capsys.readouterr().err.count("stated to be at 2000 Hz") == 1
