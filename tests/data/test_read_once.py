@@ -13,6 +13,7 @@ import faultsearch as fs
 from faultsearch.data import batches, catalog, readers, recording_cache
 from faultsearch.data.readers import excel, read_table, read_table_in_parts
 from faultsearch.data.readers.sheet import Sheet
+from faultsearch.data.splitter import Splitter
 
 from support.workspace import blobs, hum, write_hums, write_yaml
 
@@ -121,3 +122,12 @@ def test_a_warning_about_the_rate_is_given_once_in_each_call(capsys):
     for _ in range(2):
         fs.inspect("data", rate=999)
         assert capsys.readouterr().err.count("stated to be at 2000 Hz") == 1
+
+
+def test_a_dataset_reads_each_shard_of_rows_once(spy):
+    write_hums(Path("data"))
+    dataset = fs.prepare(write_yaml(Path("r.yaml"), folder="data", recordings={}))
+    read = spy(dataset, "_read")
+    Splitter.of(dataset)
+    dataset.index(), dataset.labels(), dataset.inputs("features"), dataset.checks
+    assert [call.args[0] for call in read.call_args_list] == dataset.manifest.shards["rows"]
