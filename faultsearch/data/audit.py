@@ -12,7 +12,7 @@ from faultsearch.data.machines import FEWEST_USABLE_TURNS, too_few_turns
 from faultsearch.data.split_audit import split_findings
 from faultsearch.data.splits import Split
 from faultsearch.data.splitter import Level, Splitter
-from faultsearch.data.target_leakage import classes_apart, find_giveaways
+from faultsearch.data.target_leakage import classes_apart, find_target_leakage
 from faultsearch.errors import InputError, listing
 from faultsearch.features import needs_of
 
@@ -27,15 +27,15 @@ def audit(
     """The columns to learn from, chosen among the dataset's by training rows, and the findings."""
     facts, seen = dataset.manifest, split.seen
     rows = dataset.features().drop(columns=splitter.grouping.not_features).iloc[seen]
-    giveaways: list[Finding] = []
+    leakage: list[Finding] = []
     if rows.columns.empty:
         reasons = " ".join(f.found for f in split_findings(facts, splitter, split, []))
         raise InputError(f"{facts.name} has no column left to learn from. {reasons}")
     if "table" in facts.recipe:
         insisted = facts.recipe["table"].get("features", [])
-        left_out, giveaways = find_giveaways(rows, splitter.labels[seen], insisted)
+        left_out, leakage = find_target_leakage(rows, splitter.labels[seen], insisted)
         rows = rows.drop(columns=left_out)
-    findings = split_findings(facts, splitter, split, list(rows.columns)) + giveaways
+    findings = split_findings(facts, splitter, split, list(rows.columns)) + leakage
     if absent := [repr(name) for name in dataset.absent_from_test() if name in rows]:
         raise InputError(f"The test set has no column {listing(absent)}, which the model needs.")
     index = splitter.index

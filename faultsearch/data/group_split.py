@@ -1,4 +1,4 @@
-"""Deals groups of rows into parts, so that each part gets its share of every class."""
+"""Stratified group split: groups stay whole, and each part gets its share of every class."""
 
 from collections.abc import Collection
 
@@ -13,9 +13,11 @@ ATTEMPTS = 20
 def stratified_group_split(
     labels: Ints, groups: Ints, shares: Shares, in_order: Collection[int], rng: np.random.Generator
 ) -> Ints:
-    """A part for each row. Groups stay whole; the classes `in_order` keep their groups' order.
+    """Stratified group split into parts of the given shares. Returns each row's part.
 
-    Where groups hold several classes, placing one class can starve another, so it tries again.
+    The classes in `in_order` keep their groups' order, and the others are shuffled. Where groups
+    hold several classes, placing one class can leave another out of a part, so the best of up to
+    `ATTEMPTS` assignments is taken.
     """
     groups = np.unique(groups, return_inverse=True)[1]
     members = {
@@ -25,7 +27,7 @@ def stratified_group_split(
     wanted = np.array([min(len(ids), len(shares)) for ids, _ in members.values()])
     attempts = []
     for _ in range(ATTEMPTS):
-        part_of = _attempt(members, int(groups.max()) + 1, shares, in_order, rng)
+        part_of = _assign_groups(members, int(groups.max()) + 1, shares, in_order, rng)
         reached = [np.unique(part_of[ids]) for ids, _ in members.values()]
         absent_from_first = sum(parts[0] != 0 for parts in reached)
         gaps = int((wanted - [len(parts) for parts in reached]).sum())
@@ -35,13 +37,14 @@ def stratified_group_split(
     return min(attempts, key=lambda attempt: attempt[0])[1][groups]
 
 
-def _attempt(
+def _assign_groups(
     members: dict[int, tuple[Ints, Ints]],
     group_count: int,
     shares: Shares,
     in_order: Collection[int],
     rng: np.random.Generator,
 ) -> Ints:
+    """Assigns each group to a part, class by class, starting with the class of fewest groups."""
     part_of = np.full(group_count, -1)
     for label in sorted(members, key=lambda label: len(members[label][0])):
         ids, sizes = members[label]
@@ -50,13 +53,15 @@ def _attempt(
         free = np.flatnonzero(~placed)
         if len(free):
             free = free if label in in_order else rng.permutation(free)
-            counts = _counts(sizes[free], np.maximum(shares * sizes.sum() - has, 0), has == 0)
+            counts = _groups_per_part(
+                sizes[free], np.maximum(shares * sizes.sum() - has, 0), has == 0
+            )
             part_of[ids[free]] = np.repeat(np.arange(len(shares)), counts)
     return part_of
 
 
-def _counts(sizes: Ints, needs: Shares, empty: NDArray[np.bool_]) -> Ints:
-    """How many groups each part takes, in turn. An empty part gets one while there are any."""
+def _groups_per_part(sizes: Ints, needs: Shares, empty: NDArray[np.bool_]) -> Ints:
+    """How many consecutive groups each part takes. An empty part gets one while any is spare."""
     middles = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
     ends = np.searchsorted(middles, np.cumsum(needs) / needs.sum())
     counts = np.diff(ends, prepend=0)

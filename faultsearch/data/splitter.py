@@ -98,7 +98,7 @@ class Splitter:
             everything = self._cleaned(everything, spec)
 
         def cut(rows: Ints, shares: list[float]) -> list[Ints]:
-            parts = self._deal(rows, np.array(shares), at_random, rng)
+            parts = self._assign_parts(rows, np.array(shares), at_random, rng)
             return [rows[parts == part] for part in range(len(shares))]
 
         def apart(rows: Ints, held_out: Ints) -> Ints:
@@ -116,7 +116,7 @@ class Splitter:
         elif spec.hold_out:
             test = self._matching(spec.hold_out)
         else:
-            # Overlap is for training. Dealt at random, test windows would overlap each other.
+            # Overlap is for training. Split at random, test windows would overlap each other.
             end_to_end = at_random & (self.window > 1)
             offered = everything[self._are_end_to_end()[everything]] if end_to_end else everything
             test = cut(offered, [1 - spec.test, spec.test])[1]
@@ -212,7 +212,7 @@ class Splitter:
         few = any(level not in (Level.BLOCK, Level.ROW) and n < FEW_GROUPS for level, n in levels)
         return FOLDS_FOR_FEW_GROUPS if few else 1
 
-    def _deal(
+    def _assign_parts(
         self, rows: Ints, shares: NDArray[np.float64], at_random: bool, rng: np.random.Generator
     ) -> Ints:
         labels = self.labels[rows]
