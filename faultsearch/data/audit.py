@@ -24,7 +24,10 @@ USUAL_LEVELS = [0.025, 0.975]
 def audit(
     dataset: Dataset, splitter: Splitter, split: Split, at_random: bool = False
 ) -> tuple[Columns, list[Finding]]:
-    """The columns to learn from, chosen among the dataset's by training rows, and the findings."""
+    """Audits a split for leakage. Returns the columns to train on, and the findings.
+
+    The columns are chosen from training rows only.
+    """
     facts, seen = dataset.manifest, split.seen
     rows = dataset.features().drop(columns=splitter.grouping.not_features).iloc[seen]
     leakage: list[Finding] = []

@@ -49,7 +49,7 @@ class Batches:
 
 @dataclass
 class Sources:
-    """`plan` is left until the store is known not to have the dataset."""
+    """A recipe's source files. `plan` is called only if the store lacks the dataset."""
 
     origin: object
     plan: Callable[[], Batches]
@@ -62,7 +62,7 @@ class Sources:
 
 
 def in_parallel(work: Callable[[T], U], items: Iterable[T]) -> list[U]:
-    """Threads will do: unpacking, filtering, transforming and hashing all release the GIL."""
+    """Maps `work` over threads. Unpacking, filtering, transforms and hashing release the GIL."""
     with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
         return list(pool.map(work, items))
 
@@ -213,7 +213,7 @@ def _windowing(
 
 
 def _usual_reading(entries: list[Entry], spec: Recordings) -> Reading:
-    """What the user said of every recording, whether as an option or in each row of a catalog."""
+    """The settings that hold for every recording, from the options or from the catalog."""
     usual = spec.model_dump(include=set(Reading.model_fields))
     for name, column in (("channels", "channels"), ("source_rate", "rate"), ("bearing", "bearing")):
         values = {getattr(entry, column) or None for entry in entries}

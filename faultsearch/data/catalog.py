@@ -43,7 +43,10 @@ class Entry:
 
 
 def is_catalog(path: Path, label: str | None = None) -> bool:
-    """With `label` it could be a table of features, whose `file` column would repeat itself."""
+    """Whether a file is a catalog of recordings.
+
+    With `label` it could also be a table of features, whose `file` column would repeat itself.
+    """
     if path.suffix.lower() not in TABLE_READERS:
         return False
     cells = read_start(path, ["file", *filter(None, [label])])
@@ -130,7 +133,7 @@ def _bearings(sheet: Sheet) -> list[Bearing | None]:
 
 
 def recordings_in(folder: Path) -> list[Path]:
-    """At any depth and in order, without hidden files and those of other types."""
+    """The recordings under a folder, at any depth and sorted. Hidden files are left out."""
     everything = (
         Path(home, name) for home, _, files in os.walk(folder, followlinks=True) for name in files
     )
@@ -152,7 +155,7 @@ def recordings_in(folder: Path) -> list[Path]:
 
 
 def read_classes(folder: Path, classes: Mapping[str, str] | None = None) -> list[Entry]:
-    """A class is a subfolder. The subfolders within those, if there are any, are the units."""
+    """Lists a folder with a subfolder for each class. Subfolders within those are the units."""
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}. Name the sources' folder with --source.")
     visible = [each for each in sorted(folder.iterdir()) if not each.name.startswith(HIDDEN)]

@@ -15,10 +15,11 @@ PLATEAU_WIDTHS = np.array([0.01, 0.03, 0.1])
 
 
 def window_checks(windows: Array, clipped: Array | None = None) -> dict[str, Array]:
-    """For (windows, channels, samples). A column's name ends in the number of its channel.
+    """Level, kurtosis and clipping for each channel of (windows, channels, samples).
 
-    `level` is the standard deviation, and `quietest` that of the window's quietest eighth.
-    `clipped` is the share of samples at the recording's extremes, or else at the window's.
+    A column's name ends in the number of its channel. `level` is the standard deviation, and
+    `quietest` that of the window's quietest eighth. `clipped` is the share of samples at the
+    recording's extremes, or else at the window's.
     """
     step = max(1, SAMPLES_AT_ONCE // windows[0].size)
     parts = [_measures(windows[at : at + step]) for at in range(0, len(windows), step)]
@@ -55,7 +56,7 @@ def _measures(windows: Array) -> dict[str, Array]:
 
 
 def _at_extremes(channel: Array) -> Ints:
-    """Every signal reaches each of its extremes once, so the first time does not count."""
+    """The positions of samples at the minimum or the maximum, except the first of each."""
     again = [np.flatnonzero(channel == edge)[1:] for edge in (channel.min(), channel.max())]
     return np.union1d(*again) if any(map(len, again)) else again[0]
 
@@ -74,7 +75,10 @@ def _on_a_plateau(channel: Array) -> Iterator[Ints]:
 
 
 def clipped_shares(signal: Array, starts: Ints, samples: float) -> Array:
-    """As (starts, channels), from the signal as it was recorded: resampling rounds a flat top."""
+    """The share of clipped samples in each window, as (starts, channels).
+
+    It takes the signal as it was recorded, since resampling rounds a flat top.
+    """
     ends = np.minimum(starts + round(samples), signal.shape[1])
     places = [reduce(np.union1d, _on_a_plateau(each), _at_extremes(each)) for each in signal]
     counts = [np.searchsorted(each, ends) - np.searchsorted(each, starts) for each in places]

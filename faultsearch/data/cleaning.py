@@ -13,7 +13,7 @@ NEIGHBOURS, OUTLYING_SHARE, MOST_DEVIATIONS = 20, 0.2, 3
 def cleaned(
     features: pd.DataFrame, index: pd.DataFrame, rows: Ints, leave_out: Collection[str]
 ) -> Ints:
-    """Those of the rows that stay. Each is judged only against those of its class and unit."""
+    """The rows that remain after cleaning. Each is compared only within its class and unit."""
     groups = index.groupby(["label", "unit"], dropna=False).ngroup().to_numpy()
     if "incomplete" in leave_out:
         table = features.iloc[rows]
@@ -28,7 +28,7 @@ def cleaned(
 
 
 def _inliers(table: pd.DataFrame) -> Ints:
-    """By the local outlier factor, and then by the z-score of what that leaves."""
+    """The rows that pass the local outlier factor, and then a z-score test among those left."""
     from sklearn.neighbors import LocalOutlierFactor  # slow to import
 
     x = table.fillna(table.median()).fillna(0).to_numpy()

@@ -17,7 +17,7 @@ def category_of(text: "pd.Series[str]") -> "pd.Series[str]":
 
 
 def spelled_as(values: "pd.Series[str]", known: list[str]) -> "pd.Series[str]":
-    """As training spelled them: 1 for True, say, or 2.0 for 2."""
+    """Respells categories as they were in training: 1 for True, say, or 2.0 for 2."""
     spelled = {_meaning(each): each for each in known}
     others = (each for each in values.unique() if each not in known)
     return values.replace({v: spelled[m] for v in others if (m := _meaning(v)) in spelled})
@@ -28,7 +28,7 @@ def _meaning(category: str) -> str:
 
 
 class Columns(BaseModel):
-    """A text column becomes a flag for each category. One that is unknown sets no flag."""
+    """A model's input columns. Text is one-hot encoded, and an unknown category is all zeros."""
 
     numbers: list[str]
     categories: dict[str, list[str]] = {}

@@ -122,7 +122,7 @@ class Dataset:
         return self._rows.select(names).to_pandas()
 
     def labels(self) -> NDArray[np.int64]:
-        """Each row's place in the manifest's classes."""
+        """Each row's class, as an index into the manifest's classes."""
         labels = self._rows["label"].to_pandas()
         return pd.Categorical(labels, self.manifest.classes).codes.astype(np.int64)
 
@@ -151,7 +151,7 @@ class Dataset:
         )
 
     def windows(self, rows: NDArray[np.intp]) -> Iterator[tuple[NDArray[np.intp], NDArray[Any]]]:
-        """Those of these rows that each shard holds, with their signals."""
+        """Yields, shard by shard, the numbers of the requested rows and their signals."""
         spec, first = self.manifest.windows, 0
         assert spec
         for shard in self.manifest.shards["signals"]:

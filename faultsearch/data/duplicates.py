@@ -6,14 +6,14 @@ from faultsearch.data.group_split import Ints
 
 
 def twins_of(features: pd.DataFrame) -> Ints:
-    """A number for each row, which is equal for rows with equal features."""
+    """An id for each row, which duplicate rows share."""
     numbers = features.select_dtypes("number") + 0.0  # -0.0 and 0.0 are twins
     alike = numbers.join(features.drop(columns=numbers.columns))
     return pd.factorize(pd.util.hash_pandas_object(alike, index=False))[0]
 
 
 def with_copies_joined(index: pd.DataFrame, twins: Ints) -> pd.DataFrame:
-    """Copies of a recording count as one recording, and their units as one unit."""
+    """The index with duplicate recordings merged into one recording, and their units into one."""
     content = pd.Series(twins).groupby(index["recording"]).transform(lambda rows: hash(tuple(rows)))
     own = index.groupby([content, "is_test"])
     recording = own["recording"].transform("first")

@@ -14,9 +14,10 @@ from faultsearch.data.group_split import Ints
 
 @dataclass
 class Grouping:
-    """`index` is the dataset's, with the unit, recording, position and episode that the split uses.
+    """The groups and the order that the split uses, and the columns that they came from.
 
-    An episode is a stretch of one class in a series. It is named by its first row's position.
+    `index` is the dataset's, with each row's unit, recording, position and episode. An episode is a
+    stretch of one class in a series. It is named by its first row's position.
     """
 
     index: pd.DataFrame
@@ -63,7 +64,7 @@ class AuditedRows:
             self.sensors = self.sensors.groupby(items).transform("median")
 
     def is_an_id(self, name: str) -> bool:
-        """Of a feature that names units. A machine's rating or speed is worth learning from."""
+        """Whether a feature that names units is a mere id. A rating or a speed is worth keeping."""
         if not self.is_table or name not in self.features:
             return False
         if name not in self.sensors:
@@ -71,7 +72,7 @@ class AuditedRows:
         return not (self.sensors[name].dropna() % 1).any() and not names.names_a_setting(name)
 
     def named(self, groups: Ints, name: str) -> "pd.Series[str]":
-        """Each group by its first value in this column."""
+        """A name for each row's group: the group's first value in the column `name`."""
         known = np.flatnonzero(groups >= 0)
         firsts = known[np.unique(groups[known], return_index=True)[1]]
         texts = self.table[name].iloc[firsts].astype(str).str.removesuffix(".0")

@@ -25,7 +25,7 @@ NEGATED = re.compile(r"\b(no|not|non|free|without)\b")
 
 
 def healthy_class(classes: list[str], recipe: dict[str, Any]) -> str | None:
-    """The one class with a plain name such as normal; or "no" in a column such as `failure`."""
+    """The healthy class, if its name shows it: "normal", say, or "no" in a column `failure`."""
     if binary := recipe.get("binary"):
         return str(binary)
     plain = [name for name in classes if HEALTHY.fullmatch(words_of(name))]
@@ -49,7 +49,7 @@ def about_healthy(name: str | None) -> str:
 
 
 def typed_classes(classes: list[str], kind: LabelType | None) -> list[Any]:
-    """The classes as the user's table had them. Those of a text file, as pandas reads them."""
+    """The classes in the type that the user's table had. For a text file, as pandas infers it."""
     if kind in (None, "bool") and {name.casefold() for name in classes} <= {"true", "false"}:
         return [name.casefold() == "true" for name in classes]
     if kind in (None, "int") and all(re.fullmatch(r"0|-?[1-9][0-9]*", name) for name in classes):

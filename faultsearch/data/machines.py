@@ -34,7 +34,10 @@ def require(machine: Machine, sets: Iterable[str], file: str) -> None:
 def first_lacking(
     entries: Sequence[Entry], given: Reading, speed_in_file: Callable[[Entry], float | None]
 ) -> dict[str, str]:
-    """For each need that is not met throughout, one such recording. No more are read than that."""
+    """The first recording without a speed, and the first without a geometry, if there are any.
+
+    Files are read only until one is found.
+    """
     lacking = {
         "rpm": (e.file for e in entries if not (e.rpm or given.rpm or speed_in_file(e))),
         "bearing": (e.file for e in entries if not (e.bearing or given.bearing)),
@@ -55,7 +58,7 @@ def what_is_missed(lacking: dict[str, str]) -> list[Finding]:
 
 
 def too_few_turns(rpm: float, windows: Windowing) -> str:
-    """Empty if a window holds enough of them."""
+    """A message if a window holds too few turns of the shaft, or else an empty string."""
     if (turns := rpm / 60 * windows.samples / windows.rate) >= FEWEST_USABLE_TURNS:
         return ""
     found = f"At {rpm:g} rpm a window holds only {turns:.2g} turns of the shaft."
@@ -69,7 +72,7 @@ def kept_columns(machine: Machine) -> dict[str, float | None]:
 
 
 def machines_in(index: pd.DataFrame) -> list[Machine]:
-    """That of each row of a dataset."""
+    """The speed and geometry of each row of a dataset's index."""
     numbers = index.reindex(columns=[KEPT + name for name in ("rpm", *ORDERS)]).astype(float)
     return [
         Machine(rpm or None, tuple(orders) if all(orders) else None)

@@ -33,7 +33,7 @@ def words_of(name: str) -> str:
 
 
 def column_key(name: str) -> str:
-    """What is left of a column's name without what typing and exporting vary."""
+    """A column's name, normalized for comparison: Unicode form, case, spaces and underscores."""
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
 
 

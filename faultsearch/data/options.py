@@ -144,7 +144,7 @@ class DataOptions(Spec):
 
 @contextmanager
 def as_file(data: Data) -> Iterator[Path]:
-    """A DataFrame is read as its Parquet file would be."""
+    """Yields the data's path. A DataFrame is first written to a temporary Parquet file."""
     if isinstance(data, pd.DataFrame):
         with tempfile.TemporaryDirectory() as scratch:
             if isinstance(data.index, pd.DatetimeIndex) or any(data.index.names):

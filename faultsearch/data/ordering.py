@@ -15,7 +15,7 @@ MOST_STREAM_COLUMNS, FEWEST_ROWS_OF_A_STREAM, LARGEST_STREAM = 10, 20, 0.6
 
 
 def order_recordings(data: AuditedRows, found: Grouping) -> None:
-    """For those that follow each other, as the recordings of one bearing's life do."""
+    """Finds episodes in recordings that form a series, as those of one bearing's life do."""
     index, rows, own = found.index, data.distinct, data.own
     if index["unit"].nunique() > 1:
         return
@@ -45,7 +45,10 @@ def order_rows(data: AuditedRows, found: Grouping) -> None:
 
 
 def _is_likelier_in_file_order(data: AuditedRows, found: Grouping) -> bool:
-    """A date need not be that of the measurement. The class then changes less down the file."""
+    """Whether the file's order is likelier that of time than the date column's is.
+
+    A date need not be that of the measurement. The class then changes less down the file.
+    """
     y, positions = data.y[data.own], found.index["position"].to_numpy(float)[data.own]
     in_file, by_clock = (series.stretches_of(e)[-1] for e in (y, y[np.argsort(positions)]))
     is_sorted_by_class = in_file < 2 * len(data.facts.classes)
@@ -96,7 +99,7 @@ def _part_into_takes(data: AuditedRows, found: Grouping) -> None:
 
 
 def _find_series(data: AuditedRows, found: Grouping, places: Any, is_timed: bool) -> bool:
-    """Says whether the rows in this order got episodes."""
+    """Finds episodes if the rows are a series in the order of `places`. Returns whether it did."""
     index, y = found.index, data.y
     own = data.own[np.argsort(places[data.own], kind="stable")]
     distinct, groups = own[np.isin(own, data.distinct)], _groups(index, own)

@@ -37,7 +37,7 @@ SHARD_BYTES = 32 << 20
 
 
 class Receipt(BaseModel):
-    """Written after a batch's shards, so that one who starts again can skip the batch."""
+    """A record of a finished batch, written after its shards so that a restart can skip it."""
 
     shards: dict[Part, list[Shard]] = {"rows": [], "signals": []}
     classes: list[str] = []
@@ -58,7 +58,10 @@ def prepare(
     resumed: str | None = None,
     rebuild: bool = False,
 ) -> Dataset:
-    """`resumed` is the fingerprint of a run's dataset, which an earlier release may have made."""
+    """Returns the recipe's dataset from the store, and builds it first if it is not there.
+
+    `resumed` is the fingerprint of a run's dataset, which an earlier release may have made.
+    """
     sources = gather(recipe, source)
     *earlier, fingerprint = _fingerprints(recipe, sources)
     if resumed in earlier and (own := place_in(store, recipe.name, resumed)).read(MANIFEST):
@@ -77,7 +80,10 @@ def _without_places(recipe: Recipe) -> dict[str, Any]:
 
 
 def _fingerprints(recipe: Recipe, sources: Sources) -> list[str]:
-    """One for each version. It covers what the dataset holds, and not where its sources lie."""
+    """The dataset's fingerprint under each preparation version, oldest first.
+
+    It covers what the dataset holds, and not where its sources lie.
+    """
     content = [_without_places(recipe), sources.digests(), [vars(e) for e in sources.entries]]
     return [
         hashlib.sha256(json.dumps([version, *content], sort_keys=True).encode()).hexdigest()[:16]

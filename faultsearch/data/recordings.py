@@ -48,7 +48,10 @@ class Recording:
 def read_recording(
     path: Path, entry: Entry, given: Reading, usual: Reading | None = None
 ) -> Recording:
-    """`usual` is how a model's training files were read. It gives the channels and the rate."""
+    """Reads the wanted channels of a file, and settles their rate, speed and geometry.
+
+    `usual` is how a model's training files were read. It gives the default channels and rate.
+    """
     usual = usual or Reading()
     wanted = entry.channels or given.channels
     contents = read_contents(path, wanted or usual.channels)
@@ -93,7 +96,7 @@ def read_recording(
 
 
 def require_sound(recording: Recording, path: Path) -> None:
-    """Nothing can be learned from a broken sensor."""
+    """Raises `InputError` if the recording has missing samples or a flat channel."""
     if recording.has_gaps:
         raise InputError(
             f"{path} has samples that are missing or not finite. Mend it or leave it out."

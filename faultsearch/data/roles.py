@@ -1,4 +1,4 @@
-"""What each column of a table is for: as the user says, or else as the column itself shows."""
+"""Assigns each column of a table a role: as the user says, or else from its name and values."""
 
 import re
 from collections.abc import Iterator
@@ -88,7 +88,7 @@ def assign_roles(sheet: Sheet, spec: Table) -> Roles:
 
 
 def _dropped_units(sheet: Sheet, dropped: list[str], label: str) -> Iterator[Finding]:
-    """A dropped column is not stored, so the split cannot go by it."""
+    """Reports dropped columns that seem to name units. The split cannot go by a dropped column."""
     y = pd.factorize(sheet.text(label))[0]
     test = UnitEvidence(pd.DataFrame(index=range(len(y))), y, is_table=True)
     for name in dropped:
@@ -120,7 +120,10 @@ def _refuse_too_little(sheet: Sheet, roles: Roles, asides: list[str]) -> None:
 
 
 def _is_numeric(sheet: Sheet, name: str, is_insisted: bool) -> bool:
-    """A few words among numbers are mistakes. Many make them all names, as 6205 and NU210."""
+    """Whether a column holds numbers rather than categories.
+
+    A few words among numbers are mistakes. Many make them all names, as 6205 and NU210.
+    """
     share = 0.0 if mostly(sheet, name, rf"{DATE}|\d+\.\d{{1,2}}\.\d") else sheet.number_share(name)
     if share in (0, 1) or is_insisted:
         return share == 1
@@ -129,7 +132,11 @@ def _is_numeric(sheet: Sheet, name: str, is_insisted: bool) -> bool:
 
 
 def _likeliest(sheet: Sheet, rivals: list[str], role: Role) -> str:
-    """The one with the most values; but a machine and not its bearing, if it holds that whole."""
+    """Chooses among several columns for one role: the one with the most distinct values.
+
+    For units and recordings, a coarser column is preferred if it keeps those groups whole, as a
+    machine does its bearings.
+    """
     finest = max(rivals, key=lambda name: sheet.text(name).nunique())
     if role == "order":
         return finest
@@ -171,7 +178,10 @@ def _set_aside(sheet: Sheet, name: str, is_numeric: bool) -> _Aside | None:
 
 
 def _is_a_switch(text: "pd.Series[str]") -> bool:
-    """As a `fan` that is on or off. Two runs or machines may be called 0 and 1 too."""
+    """Whether a column is an on/off state, such as `fan`, rather than the name of a unit.
+
+    Two runs or machines may be called 0 and 1 too, so those values must also change often.
+    """
     values = {each.lower() for each in text.unique()[:4]} - {""}
     return values <= TRUTHS.keys() or (
         values == {"0", "1"} and (text != text.shift()).mean() > 0.25
@@ -179,13 +189,13 @@ def _is_a_switch(text: "pd.Series[str]") -> bool:
 
 
 def _keeps_rising(numbers: NDArray[np.float64]) -> bool:
-    """It may start again now and then."""
+    """Whether the numbers rise down the file, apart from an occasional restart."""
     steps = np.diff(numbers)
     return bool((steps > 0).sum() > 10 * (steps < 0).sum())
 
 
 def _counts_rows(numbers: NDArray[np.float64]) -> bool:
-    """In even steps down the file, or as whole numbers in any order with hardly a gap."""
+    """Whether a column is a row counter: even steps, or whole numbers with hardly a gap."""
     if len(numbers) < 10:
         return False
     steps = np.diff(numbers)

@@ -29,13 +29,13 @@ def stretches_of(*columns: Any) -> Ints:
 
 
 def persists(codes: Ints) -> bool:
-    """Whether it changes from row to row less than half as often as it would if shuffled."""
+    """Whether a code changes from row to row less than half as often as it would if shuffled."""
     shares = np.bincount(codes - codes.min()) / len(codes)
     return bool(np.mean(np.diff(codes) != 0) < (1 - shares @ shares) / 2)
 
 
 class SerialTest:
-    """Whether neighbours are alike beyond what their class, settings and any sorting explain.
+    """Tests for serial correlation beyond what the class, the settings and any sorting explain.
 
     Of a long table it takes pieces, and the rows `also`.
     """
@@ -69,11 +69,11 @@ class SerialTest:
         return _are_alike(_correlations(self._residuals(), np.diff(self._pieces) == 0))
 
     def across(self, groups: Ints) -> bool:
-        """Only where the next row is of another group."""
+        """Whether neighbouring rows are correlated where the group changes between them."""
         return _are_alike(self._at_changes(self._residuals(), groups[self._kept]))
 
     def within(self, streams: Ints) -> bool:
-        """Each row against the last one of its own stream."""
+        """Whether each row is correlated with the previous one of its own stream."""
         own = streams[self._kept]
         return _are_alike(self._in_streams(self._residuals(own), own))
 
@@ -124,7 +124,10 @@ def _settings(rows: pd.DataFrame, y: Ints) -> Iterator[tuple[str, Ints]]:
 
 
 def _change_apart(columns: list[Ints]) -> bool:
-    """In a test plan, the innermost setting changes about as often as any of them does."""
+    """Whether the columns change independently, as slow signals do and a test plan's do not.
+
+    In a test plan, the innermost setting changes about as often as any of them does.
+    """
     if len(columns) <= MOST_SETTINGS:
         return False
     return bool(stretches_of(*columns)[-1] > 2 * max(stretches_of(each)[-1] for each in columns))
@@ -156,14 +159,14 @@ def _are_alike(found: pd.DataFrame, strongly: bool = False) -> bool:
 
 
 def is_regular(column: "pd.Series[float]") -> bool:
-    """Whether it goes one way in steps of much the same size, a few pauses aside."""
+    """Whether a column moves in steps of much the same size, a few pauses aside."""
     steps = np.abs(np.diff(column.dropna()))
     steps = steps[steps <= np.quantile(steps, 0.99)]
     return bool(steps.mean() > 0 and steps.std() < REGULAR * steps.mean())
 
 
 def orders_the_label(column: "pd.Series[float]", y: Ints) -> bool:
-    """Whether the classes take turns along it, at length and far more often than a limit gives."""
+    """Whether sorting by a column gives long runs of each class, more than thresholds would."""
     step = -(-len(y) // MOST_ROWS)
     values, y = column.to_numpy()[::step], y[::step]
     if len(y) < 7 * LONG_STRETCH or np.isnan(values).mean() > 0.1:
@@ -180,7 +183,7 @@ def orders_the_label(column: "pd.Series[float]", y: Ints) -> bool:
 
 
 def takes_of(clock: Any) -> Ints | None:
-    """A number for each row that rises wherever the clock starts again, if it does."""
+    """Numbers the recordings that a clock marks by starting again. None if it never does."""
     times = pd.Series(clock, dtype=float).ffill().bfill().to_numpy()
     steps = np.diff(times)
     if (steps < 0).sum() > (steps > 0).sum():

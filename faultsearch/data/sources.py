@@ -19,7 +19,7 @@ DOWNLOAD_TIMEOUT_SECONDS = 30
 
 
 def locate_sources(recipe: Recipe, files: Sequence[str], source: Path | None) -> dict[str, Path]:
-    """The path of each file that is there. Others are listed, and refused unless allowed."""
+    """The path of each file that exists. Missing ones are an error unless the recipe allows it."""
     if source is None and recipe.url:
         place = recipe.url
         found = {file: _download(recipe.url, file) for file in files}

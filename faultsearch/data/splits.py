@@ -23,9 +23,10 @@ class Fold:
 
 @dataclass(frozen=True)
 class Split:
-    """Row numbers. A row in no part overlaps or repeats a held-out one.
+    """The row numbers of the test set and of each fold.
 
-    `groups` has what the split took each row's unit, recording, position and episode to be.
+    A row in no part overlaps or repeats a held-out one. `groups` has what the split took each row's
+    unit, recording, position and episode to be.
     """
 
     rows: int
@@ -82,7 +83,10 @@ def groups_in(index: pd.DataFrame) -> pd.DataFrame:
 
 
 def independent_groups(index: pd.DataFrame, among: Ints) -> Ints:
-    """Rows by the largest groups of which half the classes have several, or else each apart."""
+    """Each row's independent group: its episode, unit or recording, or else the row itself.
+
+    It takes the coarsest level at which at least half of the classes have several groups.
+    """
     several = index.iloc[among].groupby("label")[["episode", "unit", "recording"]].nunique() > 1
     for name in several.columns[several.mean() >= 0.5]:
         codes = pd.factorize(index[name])[0]

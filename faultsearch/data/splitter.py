@@ -88,9 +88,10 @@ class Splitter:
         return cls(grouping.index, twins, 1, features, grouping)
 
     def split(self, spec: SplitSpec, at_random: bool = False, thorough: bool = False) -> Split:
-        """`at_random` deals rows whatever they share and cleans test rows too, as papers do.
+        """Splits the rows into a test set and validation folds.
 
-        `thorough` validates on every row of a small dataset, however many groups it has.
+        `at_random` ignores groups and cleans test rows too, as papers do. `thorough` validates on
+        every row of a small dataset, however many groups it has.
         """
         rng = np.random.default_rng(spec.seed)
         everything = np.arange(len(self.labels))
@@ -235,7 +236,10 @@ class Splitter:
         return parts
 
     def _without_twins(self, rows: Ints, held_out: Ints) -> Ints:
-        """Unless copies are the rule, as in a table of a few discrete values."""
+        """Drops duplicates of held-out rows, unless that would cost a table over half of a class.
+
+        Duplicates are the rule in a table of a few discrete values.
+        """
         twins = self.groups[Level.ROW]
         kept = rows[~np.isin(twins[rows], twins[held_out])]
         before, after = (
@@ -289,7 +293,7 @@ class Splitter:
 def _cut_at_one_time(
     labels: Ints, times: Ints, by_class: Ints, shares: NDArray[np.float64], rng: np.random.Generator
 ) -> Ints:
-    """A table's classes that run side by side are cut together. Others keep their own cut."""
+    """Cuts at the same times all classes that span the period. Others keep their own cuts."""
     together = stratified_group_split(np.zeros_like(labels), times, shares, {0}, rng)
     counts = pd.crosstab(labels, together, normalize="index").reindex(columns=range(len(shares)))
     spanning = counts.index[(counts >= LEAST_PART_OF_A_SHARE * shares).all(axis=1)]

@@ -34,7 +34,10 @@ class TableFacts(NamedTuple):
 
 
 def table_rows(paths: Sequence[Path], spec: Table) -> tuple[pa.Table, TableFacts]:
-    """A second file is the test set. It has no say in what the columns are."""
+    """Reads a table into a dataset's rows, and the facts for its manifest.
+
+    A second path is the test set. The columns' roles are inferred from the first file alone.
+    """
     sheets = [read_table(path, spec.flags or [spec.label], spec.decimal) for path in paths]
     if spec.flags:
         for sheet in sheets:
@@ -60,7 +63,7 @@ def table_rows(paths: Sequence[Path], spec: Table) -> tuple[pa.Table, TableFacts
 
 
 def _stated_type(table: Path, label: str) -> LabelType | None:
-    """Only Parquet, and so a DataFrame, says of what type a column is."""
+    """The label column's type, if the file states it. Only Parquet, and so a DataFrame, does."""
     if TABLE_READERS[table.suffix.lower()] != "parquet":
         return None
     kind = next(field.type for field in pq.read_schema(table) if field.name.strip() == label)

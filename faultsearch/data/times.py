@@ -25,7 +25,7 @@ def mostly(sheet: Sheet, name: str, pattern: str) -> bool:
 
 
 def moments(sheet: Sheet, name: str) -> NDArray[np.float64]:
-    """Numbers in the order of a column's dates or numbers. An empty cell follows the one above."""
+    """A column of dates or times as sortable numbers. An empty cell takes the value above it."""
     advice = "Write times as numbers or as 2024-03-31 14:05, or leave the column out with --drop."
     if mostly(sheet, name, DATE):
         found = _dates(sheet, name, advice)

@@ -11,7 +11,7 @@ from faultsearch.data.units import UnitEvidence, codes_of, groups_by_class, join
 
 
 def choose_units(data: AuditedRows, found: Grouping) -> None:
-    """Fills in the candidates and, unless the user has named the unit, each row's."""
+    """Finds the columns that could name units, and assigns units unless the user named them."""
     rows, classes = data.distinct, data.facts.classes
     healthy = healthy_class(classes, data.facts.recipe)
     place = None if healthy is None else classes.index(healthy)

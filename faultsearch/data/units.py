@@ -34,7 +34,7 @@ def codes_of(column: "pd.Series[Any]") -> Ints:
 
 
 def label_correlation(codes: Ints, y: Ints) -> tuple[float, float]:
-    """How much likelier than by chance two rows of one value have one label, and its z-score.
+    """The intraclass correlation of the label within a column's values, and its z-score.
 
     It is 0 for a column that says nothing, however many values it has, and 1 if it fixes the label.
     """
@@ -53,7 +53,10 @@ def label_correlation(codes: Ints, y: Ints) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class UnitEvidence:
-    """`sensors` and `y` have a row for each distinct row of a table, or for each recording."""
+    """Statistical tests of whether a column names machines.
+
+    `sensors` and `y` have a row for each distinct row of a table, or for each recording.
+    """
 
     sensors: pd.DataFrame
     y: Ints
@@ -98,7 +101,7 @@ class UnitEvidence:
         return self._has_rough_offsets(name, codes)
 
     def _is_a_code(self, name: str, column: "pd.Series[Any]", codes: Ints, marked: Ints) -> bool:
-        """As the kinds of a fault are, and not as machines. `marked` has each value's class."""
+        """Whether the values are fault codes and not machines. `marked` has each one's class."""
         sizes = np.bincount(self.y)
         values = np.bincount(marked, minlength=len(sizes))
         if np.mean(values > 1) < 0.5 and len(marked) < len(sizes) + SPARE_VALUES:
@@ -147,7 +150,10 @@ class UnitEvidence:
         )
 
     def strictest_first(self, groupings: Mapping[str, Ints]) -> list[str]:
-        """By the score with each group left out; or, where that is alike, the finest first."""
+        """Sorts groupings by their leave-one-group-out nearest-neighbour score, lowest first.
+
+        Among those with about the lowest score, the finest comes first.
+        """
         if len(groupings) < 2:
             return list(groupings)
         rows = np.random.default_rng(0).permutation(len(self.y))[:MOST_ROWS_COMPARED]

@@ -40,7 +40,7 @@ class Extent(NamedTuple):
 
 
 def common_rate(extents: Sequence[Extent]) -> float:
-    """Mixed rates all go under the lowest, so that each recording passes the same filter."""
+    """The rate to resample to. Mixed rates go under the lowest, so all pass the same filter."""
     lowest, highest = min(each.rate for each in extents), max(each.rate for each in extents)
     if highest < 1.001 * lowest:
         return median(each.rate for each in extents)
@@ -48,7 +48,7 @@ def common_rate(extents: Sequence[Extent]) -> float:
 
 
 def usual_window(extents: Sequence[Extent], rate: float, by_turns: bool) -> int:
-    """A length that each recording holds, stubs aside, and each class several times."""
+    """The default window in samples: it fits each recording but stubs, and each class often."""
     typical = median(each.seconds for each in extents)
     shortest = min(each.seconds for each in extents if each.seconds >= typical / 8)
     of_a_class = min(
@@ -84,7 +84,10 @@ class Cut(NamedTuple):
 
 
 def cut(recording: Recording, spec: Windowing) -> Cut:
-    """For a model of one channel, each channel of a recording gives windows of its own."""
+    """Resamples a recording and cuts it into windows.
+
+    For a model of one channel, each channel of a recording gives windows of its own.
+    """
     name, channels = recording.entry.file, len(recording.signal)
     if spec.channels not in (1, channels):
         raise InputError(

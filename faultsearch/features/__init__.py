@@ -1,4 +1,4 @@
-"""Windows in, named numbers out. Nothing here is fitted, so all of it is computed once."""
+"""The feature sets of a window. Nothing here is fitted, so features are computed once."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
@@ -20,7 +20,11 @@ CLEARLY_BETTER = 1.25
 
 
 class FeatureSet(NamedTuple):
-    """`needs` names fields of a machine. With `clarity` it can describe a window at any rate."""
+    """A function that computes features, and the fields of `Machine` that it `needs`.
+
+    `clarity` scores how clearly features show a defect. A set that has it can describe a window at
+    any rate.
+    """
 
     describe: Callable[[Values, float, Machine], Features]
     needs: tuple[str, ...] = ()
@@ -81,7 +85,7 @@ def needs_of(sets: Iterable[str]) -> list[str]:
 
 
 def default_sets(lacking: Iterable[str] = ()) -> list[str]:
-    """Those that need none of this. `impacts` only stands in for `bearing`."""
+    """The default feature sets that need nothing in `lacking`. `bearing` replaces `impacts`."""
     unknown = set(lacking)
     names = [n for n, s in FEATURE_SETS.items() if s.is_default and unknown.isdisjoint(s.needs)]
     return [name for name in names if name != "impacts" or "bearing" not in names]

@@ -19,7 +19,7 @@ NOISE = 1.0
 
 
 class Source(NamedTuple):
-    """Of impacts. For each window: its speed after slip, its comb there, and all of its lines."""
+    """A source of impacts. For each window: its speed after slip, comb height and line orders."""
 
     speed: Values
     strength: Values
@@ -37,7 +37,10 @@ def _source(spectrum: OrderSpectrum, defect: Defect, speed: Values) -> Source:
 
 
 def bearing_features(parts: Parts) -> Features:
-    """A line counts only for the strongest source that explains it."""
+    """Envelope-spectrum features at each defect's harmonics and sidebands.
+
+    A line counts only for the strongest source that explains it.
+    """
     envelopes, speed = envelopes_and_speed(parts)
     spectrum, defects = envelopes.spectrum, defects_of(parts.bearing)
     sources = [_source(spectrum, defect, speed) for defect in defects.values()]

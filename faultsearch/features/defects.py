@@ -29,17 +29,21 @@ class Defect(NamedTuple):
 
 
 def defects_of(bearing: Orders | None) -> dict[str, Defect]:
-    """A ball strikes both races as it spins. An outer race has sidebands only if it is loose."""
+    """The inner-race, outer-race and ball defects of a bearing.
+
+    A ball strikes both races as it spins. An outer race has sidebands only if it is loose.
+    """
     assert bearing
     bpfi, bpfo, bsf, ftf = bearing
     return {"inner": Defect(bpfi, 1), "outer": Defect(bpfo, 1), "ball": Defect(2 * bsf, ftf)}
 
 
 def envelopes_and_speed(parts: Parts) -> tuple[Envelopes, Values]:
-    """The speed of each part is a share of the stated one.
+    """The envelope spectra, and each part's estimated speed as a share of the stated one.
 
-    The shaft's harmonics and the best defect's vote together. Alone, a defect could be moved onto
-    another's lines or the shaft's, and the shaft of a smooth machine may not show at all.
+    The estimate uses the shaft's harmonics and the best defect's together. Alone, a defect could be
+    moved onto another's lines or the shaft's, and the shaft of a smooth machine may not show at
+    all.
     """
     orders = [defect.order for defect in defects_of(parts.bearing).values()]
     highest = (1 + SPEED_ERROR + SLIP) * (HARMONICS[-1] * max(orders) + 2)

@@ -27,7 +27,10 @@ FLOOR_ORDERS = 4
 
 
 class Envelopes(NamedTuple):
-    """The first `narrow` bands are narrow, the others wide. `log_kurtosis` is (windows, bands)."""
+    """Envelope spectra by band. The first `narrow` bands are narrow, and the others wide.
+
+    `log_kurtosis` is (windows, bands).
+    """
 
     spectrum: OrderSpectrum
     log_kurtosis: Values
@@ -35,13 +38,16 @@ class Envelopes(NamedTuple):
     narrow: int
 
     def best(self, name: str, values: Values) -> Features:
-        """The highest of (windows, bands) in a narrow band, and in a wide one."""
+        """Two features from (windows, bands): the maximum over narrow bands, and over wide ones."""
         narrow, wide = np.split(values, [self.narrow], axis=1)
         return {f"{name}_narrow": narrow.max(axis=1), f"{name}_wide": wide.max(axis=1)}
 
 
 def whitened_spectrum(x: Values, rate: float) -> NDArray[Any]:
-    """Flat, and with the tones of gears and mains cut down: two of them would beat like a fault."""
+    """The spectrum, divided by its noise floor and with tones cut down to that floor.
+
+    Two tones of gears or mains would otherwise beat like a fault.
+    """
     samples = x.shape[-1]
     from_an_end = np.minimum(np.arange(samples), np.arange(samples)[::-1]) / (FADE * samples)
     fade = np.sin(np.pi / 2 * np.minimum(from_an_end, 1)) ** 2

@@ -13,7 +13,7 @@ BAND_EDGES_HZ = 40 * 2 ** (np.arange(13) / 3)
 
 
 def envelope(x: Values) -> Values:
-    """The size of the analytic signal."""
+    """The Hilbert envelope: the magnitude of the analytic signal."""
     # The inverse of a real transform drops what this leaves at zero and at the highest frequency.
     shifted = fft.irfft(fft.rfft(x) * -1j, x.shape[-1])
     return np.sqrt(x * x + shifted * shifted)

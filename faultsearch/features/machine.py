@@ -24,7 +24,10 @@ UNKNOWN = Machine()
 
 
 class Parts(NamedTuple):
-    """`x` is (parts, samples), each at a peak of one. `turns` is of one, at the stated speed."""
+    """Segments of windows. `x` is (parts, samples), each scaled to a peak of one.
+
+    `turns` is how many turns of the shaft a part holds, at the stated speed.
+    """
 
     x: Values
     rate: float
@@ -33,7 +36,7 @@ class Parts(NamedTuple):
 
 
 def in_parts(windows: Values, rate: float, machine: Machine, in_halves: bool = False) -> Parts:
-    """Each channel of each window, or its halves. One of very many turns is cut further."""
+    """Cuts windows into parts: each channel, or its halves, and more if it has very many turns."""
     assert machine.rpm
     samples, turns_a_sample = windows.shape[-1], min(machine.rpm / 60 / rate, 1)
     count = min(samples * turns_a_sample // TURNS_OF_A_PART, samples // FEWEST_SAMPLES_OF_A_PART)

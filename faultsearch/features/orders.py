@@ -20,7 +20,10 @@ FINEST_ORDER = 32
 
 
 class OrderSpectrum(NamedTuple):
-    """`values` is (windows, bands, bins). `turns` are those of a window, at the stated speed."""
+    """A spectrum over shaft orders. `values` is (windows, bands, bins).
+
+    `turns` is how many turns of the shaft a window holds, at the stated speed.
+    """
 
     values: Values
     turns: float
@@ -30,11 +33,11 @@ class OrderSpectrum(NamedTuple):
         return np.arange(self.values.shape[-1]) / (PADDING * self.turns)
 
     def at(self, orders: ArrayLike, speeds: Values) -> Values:
-        """(windows, bands, orders), at each window's own share of the stated speed."""
+        """The values at `orders`, as (windows, bands, orders), at each window's relative speed."""
         return np.take_along_axis(self.values, self._bins(orders, speeds)[:, None], axis=-1)
 
     def comb(self, orders: ArrayLike, speeds: Values) -> Values:
-        """(windows, speeds): the mean over the orders and the bands, at each of the speeds."""
+        """The mean over the orders and the bands at each candidate speed, as (windows, speeds)."""
         return self.values.mean(axis=1)[:, self._bins(orders, speeds)].mean(axis=-1)
 
     def _bins(self, orders: ArrayLike, speeds: Values) -> NDArray[np.intp]:
@@ -68,13 +71,13 @@ def prominence(power: Values, turns: float, floor_orders: float) -> OrderSpectru
 
 
 def speeds_within(error: float, turns: float) -> Values:
-    """Shares of the stated speed, at steps that depend on the turns alone. One is in the middle."""
+    """Candidate speeds relative to the stated one, centred on 1. `turns` sets their spacing."""
     step = 1 / (FINEST_ORDER * max(turns, 1))
     count = math.floor(error / step)
     return 1 + step * np.arange(-count, count + 1)
 
 
 def likeliest(speeds: Values, evidence: Values) -> Values:
-    """Each window's speed. Without clear evidence it is the stated one, or close."""
+    """Each window's likeliest speed: the best evidence, less a penalty for the distance from 1."""
     cost = COST_OF_THE_FURTHEST_SPEED * ((speeds - 1) / SPEED_ERROR) ** 2
     return speeds[(evidence - cost).argmax(axis=-1)]

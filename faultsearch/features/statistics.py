@@ -10,12 +10,12 @@ Features = dict[str, Values]
 
 
 def ratio(top: Values, bottom: Values) -> Values:
-    """Zero where a silent window leaves nothing to divide by."""
+    """`top / bottom`, or zero where `bottom` is zero, as in a silent window."""
     return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom > 0)
 
 
 def at_unit_peak(windows: Values) -> tuple[Values, Values]:
-    """Without their mean and divided by their peak, which is given too.
+    """The windows centred and scaled to a peak of one, and their peaks.
 
     At a peak of one, single precision neither overflows nor underflows in a fourth power.
     """
@@ -26,7 +26,7 @@ def at_unit_peak(windows: Values) -> tuple[Values, Values]:
 
 
 def time_statistics(x: Values, peak: Values) -> dict[str, Values]:
-    """`x` has been divided by `peak`."""
+    """RMS, peak, skewness, kurtosis and shape factors. `x` has been divided by `peak`."""
     squares, count = x * x, x.shape[-1]
     power, mean_size = squares.mean(axis=-1), np.abs(x).mean(axis=-1)
     rms, one = np.sqrt(power), np.ones_like(power)

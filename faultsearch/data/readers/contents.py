@@ -31,7 +31,10 @@ class Contents:
 
     @classmethod
     def of_variables(cls, variables: Mapping[str, NDArray[Any]]) -> "Contents":
-        """Vectors and a matrix's columns are signals. A time axis or a number may give the rate."""
+        """Sorts a file's named arrays into signals, a rate and a speed.
+
+        Vectors and a matrix's columns are signals. A time axis or a number may give the rate.
+        """
         numbers, vectors = {}, {}
         for name, given in variables.items():
             value = np.squeeze(given)
@@ -64,7 +67,7 @@ class Contents:
         )
 
     def matching(self, wanted: str) -> list[str]:
-        """By name, by a pattern such as `*_DE_time`, by a word such as `DE`, or by number."""
+        """The channels that match by name, pattern (`*_DE_time`), word (`DE`) or number."""
         folded = wanted.casefold()
         word = rf"(^|[\W_]){re.escape(folded)}($|[\W_])"
         names = list(self.channels)
@@ -104,14 +107,14 @@ def _only(values: set[float]) -> float | None:
 
 
 def _is_time_axis(name: str, values: NDArray[Any]) -> bool:
-    """No vibration only ever rises."""
+    """Whether a vector is a time axis: it only rises, which no vibration does."""
     if TIME_AXIS.fullmatch(_last(name)):
         return bool(values[-1] > values[0] and (values[1:] >= values[:-1]).all())
     return bool((values[1:64] > values[:-1][:63]).all() and (values[1:] > values[:-1]).all())
 
 
 def _rate_of(name: str, times: NDArray[Any]) -> float:
-    """Zero unless the name says that these are times, and they are evenly spaced."""
+    """The sampling rate from a time axis, or 0 unless it is named as one and evenly spaced."""
     if not (named := TIME_AXIS.fullmatch(_last(name))):
         return 0.0
     step = (float(times[-1]) - float(times[0])) / (len(times) - 1)

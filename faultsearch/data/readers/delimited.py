@@ -50,9 +50,10 @@ def read_cells(path: Path, known: Collection[str], at_once: int) -> Iterator[pd.
 
 
 def _without_blank_lines(rows: Rows, width: int) -> Rows:
-    """A line of separators alone is a row of empty cells, and with one column so is a blank one.
+    """Drops blank lines, and keeps rows of empty cells unless all of them are at the end.
 
-    If all of them are at the end, they are what a spreadsheet leaves there.
+    A line of separators alone is a row of empty cells, and with one column so is a blank one. Those
+    at the end are a spreadsheet's padding.
     """
     empty: list[int] = []
     has_inner_ones = False
@@ -71,7 +72,7 @@ def _without_blank_lines(rows: Rows, width: int) -> Rows:
 
 
 def _whole(path: Path, rows: dict[int, list[str]], names: list[str]) -> pd.DataFrame:
-    """Which cell a short row lacks cannot be known."""
+    """The rows as cells. Raises for a short row, since which cell it lacks cannot be known."""
     named = max((column for column, name in enumerate(names, 1) if name), default=0)
     usual = min(named, max(multimode(map(len, rows.values())), default=0))
     for line, row in rows.items():
@@ -123,7 +124,10 @@ def _layout(path: Path, known: Collection[str]) -> _Layout:
 
 
 def _has_one_column_with_decimal_commas(lines: Sequence[str], body: Sequence[str]) -> bool:
-    """Two columns of whole numbers would have two names, no `-0`, and no zeros after the comma."""
+    """Whether lines such as `1,25` are one column of decimals rather than two of whole numbers.
+
+    Two columns would have two names, no `-0`, and no zeros after the comma.
+    """
     if not all(re.fullmatch(r"\s*-?\d+(,\d+([eE][+-]?\d+)?)?\s*", line) for line in body):
         return False
     names = [line for line in lines if re.match(r"\W*[^\W\d]", line)]
@@ -133,7 +137,7 @@ def _has_one_column_with_decimal_commas(lines: Sequence[str], body: Sequence[str
 
 
 def _encoding(path: Path) -> str:
-    """Judged by the first stretch that is not plain ASCII."""
+    """A text file's encoding, detected from the first block that is not plain ASCII."""
     with path.open("rb") as file:
         while sample := file.read(BYTES_EXAMINED):
             if b"\0" in sample or not (sample := sample + file.readline()).isascii():

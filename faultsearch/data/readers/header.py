@@ -19,7 +19,7 @@ _UNIT = re.compile(r"|[\[(].*[\])]|[mµuk]?([gVAsNm]|Pa|Hz|m/s.*)|sec|min|rpm|°
 
 
 class Header(NamedTuple):
-    """Without a header in the file, the columns are named 1, 2 and so on."""
+    """A table's column names and first row of data. Without a header they are 1, 2 and so on."""
 
     first_row: int
     names: list[str]

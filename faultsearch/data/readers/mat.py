@@ -37,7 +37,10 @@ def _flattened(fields: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
 
 
 def _without_other_signals(path: Path, channels: Sequence[str]) -> bytes:
-    """SciPy's own skipping unpacks much of what it skips, and does not notice a cut there."""
+    """The bytes of a MAT file without the signals that are not wanted.
+
+    SciPy's own skipping unpacks much of what it skips, and does not notice a cut there.
+    """
     content = path.read_bytes()
     order = "<" if content[:HEADER_BYTES].endswith(b"IM") else ">"
     variables, start = [], HEADER_BYTES
@@ -56,7 +59,7 @@ def _without_other_signals(path: Path, channels: Sequence[str]) -> bytes:
 
 
 def _name_of_signal(head: bytes, order: str) -> str | None:
-    """In lower case, if the variable that begins so is a matrix of more than one number."""
+    """A variable's name in lower case, from its first bytes, if it holds several numbers."""
     *_, flags, _, _, size_bytes, rows, columns, name_tag = struct.unpack_from(f"{order}11I", head)
     if flags & 0xFF not in NUMERIC_CLASSES or size_bytes != 8 or rows * columns <= 1:
         return None

@@ -26,7 +26,7 @@ OTHER_MARK = {".": ",", ",": "."}
 
 
 def as_cells(rows: Mapping[int, Sequence[str]], names: Sequence[str]) -> pd.DataFrame:
-    """Rows by their line. Where a row or the header is short, it is filled with empty cells."""
+    """A frame of text from rows keyed by line number. Short rows and names are padded."""
     columns = [
         pa.array(column, pa.string()) for column in zip_longest(*rows.values(), fillvalue="")
     ]
@@ -38,12 +38,12 @@ def as_cells(rows: Mapping[int, Sequence[str]], names: Sequence[str]) -> pd.Data
 
 
 def _grouped(mark: str) -> str:
-    """Whole numbers whose thousands are set apart by `mark`."""
+    """A pattern for whole numbers with `mark` as their thousands separator."""
     return rf"[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+"
 
 
 def _plain(values: "pd.Series[str]") -> "pd.Series[str]":
-    """With an ordinary minus, and without spaces or apostrophes between thousands."""
+    """Normalizes numbers: an ordinary minus, and no spaces or apostrophes between thousands."""
     values = values.str.lower().str.replace("\N{MINUS SIGN}", "-")
     if (spaced := values.str.fullmatch(rf"{_grouped(SPACES)}([.,]\d*)?")).any():
         return values.mask(spaced, values.str.replace(f"[{SPACES}]", "", regex=True))
@@ -51,7 +51,7 @@ def _plain(values: "pd.Series[str]") -> "pd.Series[str]":
 
 
 def _gist(name: str) -> str:
-    """What is left of a name without what typing and exporting vary."""
+    """A label or a unit, normalized so that variant spellings of it compare equal."""
     plain = "".join(filter(str.isprintable, unicodedata.normalize("NFKC", name))).casefold()
     return re.sub(r"^(-?[0-9]+)[.,]0+$", r"\1", plain).rstrip(".")
 
@@ -129,7 +129,7 @@ class Sheet:
         return values
 
     def number_share(self, name: str) -> float:
-        """Among the cells that are filled. An empty column counts as one of numbers."""
+        """The share of a column's filled cells that are numbers. It is 1 for an empty column."""
         values = self.text(name)
         is_number = values.str.fullmatch(LIKE_A_NUMBER)
         others = values[~is_number]
@@ -202,7 +202,7 @@ class Sheet:
 
     @cached_property
     def evident_decimal(self) -> str | None:
-        """The mark that most numbers use in a way that cannot be a grouping of thousands."""
+        """The stated decimal mark, or else the one that most unambiguous numbers use, if any."""
         if self._stated_decimal:
             return self._stated_decimal
         votes = dict.fromkeys(OTHER_MARK, 0)
