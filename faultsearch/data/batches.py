@@ -13,15 +13,17 @@ from typing import TypeVar
 import pandas as pd
 import pyarrow as pa
 
-from faultsearch.data.catalog import Entry, read_catalog, read_classes, unit_column
+from faultsearch.data.catalog import Entry, read_catalog, read_catalog_and_unit, read_classes
 from faultsearch.data.class_tables import SELF_CONVOLVED, class_rows
 from faultsearch.data.dataset import Finding, LabelType, Windowing
 from faultsearch.data.labels import require_classes
 from faultsearch.data.machines import first_lacking, what_is_missed
+from faultsearch.data.recording_cache import RecordingCache
 from faultsearch.data.recordings import Recording, read_recording, require_sound
 from faultsearch.data.rig import ORDERS, simulate
 from faultsearch.data.sources import locate_sources
 from faultsearch.data.tables import table_rows
+from faultsearch.data.warn_once import WarnOnce
 from faultsearch.data.windows import Extent, common_rate, recording_rows, usual_window
 from faultsearch.errors import InputError
 from faultsearch.features import FEATURE_VERSIONS, default_sets, needs_of
@@ -47,7 +49,7 @@ class Batches:
 
 @dataclass
 class Sources:
-    """`plan` is left until the store is known not to have the dataset."""
+    """A recipe's source files. `plan` is called only if the store lacks the dataset."""
 
     origin: object
     plan: Callable[[], Batches]
@@ -60,7 +62,7 @@ class Sources:
 
 
 def in_parallel(work: Callable[[T], U], items: Iterable[T]) -> list[U]:
-    """Threads will do: unpacking, filtering, transforming and hashing all release the GIL."""
+    """Maps `work` over threads. Unpacking, filtering, transforms and hashing release the GIL."""
     with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
         return list(pool.map(work, items))
 
@@ -100,17 +102,20 @@ def gather(recipe: Recipe, source: Path | None) -> Sources:
 
 def _gather_recordings(recipe: Recipe, spec: Recordings, source: Path | None) -> Sources:
     origin = spec.catalog or source or recipe.folder
-    # A folder has no columns, but the catalog that tests it may.
-    unit = (
-        unit_column(origin, spec.unit, spec.ignore) if _is_a_file(origin) else spec.unit or "unit"
-    )
-    listed = _listed(origin, spec, spec.classes, unit)
+    if _is_a_file(origin):
+        listed, unit = read_catalog_and_unit(origin, spec.label, spec.unit, spec.ignore)
+    else:
+        # A folder has no columns, but the catalog that tests it may.
+        listed, unit = read_classes(origin, spec.classes), spec.unit or "unit"
+    listed = _with_speeds(listed, spec)
     require_classes(pd.Series([e.label for e in listed]), origin, spec.label, of_rows=False)
     paths = locate_sources(recipe, [entry.file for entry in listed], source)
     entries = [entry for entry in listed if entry.file in paths]
     missing = [entry.file for entry in listed if entry.file not in paths]
     if spec.test:
-        tested = _listed(spec.test, spec, {}, unit)
+        is_listed = _is_a_file(spec.test)
+        tested = read_catalog(spec.test, spec.label, unit) if is_listed else read_classes(spec.test)
+        tested = _with_speeds(tested, spec)
         home = spec.test if spec.test.is_dir() else spec.test.parent
         found = locate_sources(recipe, [entry.file for entry in tested], home)
         paths |= {TEST_PREFIX + file: path for file, path in found.items()}
@@ -123,13 +128,7 @@ def _is_a_file(place: Path) -> bool:
     return bool(place.suffix) and not place.is_dir()
 
 
-def _listed(
-    place: Path, spec: Recordings, classes: dict[str, str], unit: str | None
-) -> list[Entry]:
-    if _is_a_file(place):
-        entries = read_catalog(place, spec.label, unit)
-    else:
-        entries = read_classes(place, classes)
+def _with_speeds(entries: list[Entry], spec: Recordings) -> list[Entry]:
     return [_with_speed_of_name(each) for each in entries] if spec.named_by_shaft_hz else entries
 
 
@@ -140,18 +139,24 @@ def _with_speed_of_name(entry: Entry) -> Entry:
 
 
 def _plan_recordings(entries: list[Entry], paths: dict[str, Path], spec: Recordings) -> Batches:
+    warn_once = WarnOnce()
+
     def read(entry: Entry) -> Recording:
         recording = read_recording(paths[entry.file], entry, spec)
+        warn_once(*recording.warnings)
         require_sound(recording, paths[entry.file])
         if not spec.resample and spec.rate:
             recording = replace(recording, rate=spec.rate)
         if spec.first_seconds:
             samples = round(spec.first_seconds * recording.rate)
-            recording = replace(recording, signal=recording.signal[:, :samples])
+            # A view would keep the whole signal in memory.
+            recording = replace(recording, signal=recording.signal[:, :samples].copy())
         return recording
 
+    cache = RecordingCache(read)
+
     def extent(entry: Entry) -> Extent:
-        recording = read(entry)
+        recording = cache.read_and_keep(entry)
         return Extent(entry.label, recording.rate, recording.seconds, recording.rpm)
 
     own = [entry for entry in entries if not entry.is_test]
@@ -179,7 +184,7 @@ def _plan_recordings(entries: list[Entry], paths: dict[str, Path], spec: Recordi
     windows = _windowing(rate, samples, spec.overlap, min(counts) if len(counts) == 1 else 1, sets)
 
     def rows(batch: list[Entry]) -> Iterator[pa.Table]:
-        return (recording_rows(read(entry), windows) for entry in batch)
+        return (recording_rows(cache.take(entry), windows) for entry in batch)
 
     batches: list[list[Entry]] = []
     room = 0
@@ -208,7 +213,7 @@ def _windowing(
 
 
 def _usual_reading(entries: list[Entry], spec: Recordings) -> Reading:
-    """What the user said of every recording, whether as an option or in each row of a catalog."""
+    """The settings that hold for every recording, from the options or from the catalog."""
     usual = spec.model_dump(include=set(Reading.model_fields))
     for name, column in (("channels", "channels"), ("source_rate", "rate"), ("bearing", "bearing")):
         values = {getattr(entry, column) or None for entry in entries}

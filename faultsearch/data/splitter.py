@@ -88,9 +88,10 @@ class Splitter:
         return cls(grouping.index, twins, 1, features, grouping)
 
     def split(self, spec: SplitSpec, at_random: bool = False, thorough: bool = False) -> Split:
-        """`at_random` deals rows whatever they share and cleans test rows too, as papers do.
+        """Splits the rows into a test set and validation folds.
 
-        `thorough` validates on every row of a small dataset, however many groups it has.
+        `at_random` ignores groups and cleans test rows too, as papers do. `thorough` validates on
+        every row of a small dataset, however many groups it has.
         """
         rng = np.random.default_rng(spec.seed)
         everything = np.arange(len(self.labels))
@@ -98,7 +99,7 @@ class Splitter:
             everything = self._cleaned(everything, spec)
 
         def cut(rows: Ints, shares: list[float]) -> list[Ints]:
-            parts = self._deal(rows, np.array(shares), at_random, rng)
+            parts = self._assign_parts(rows, np.array(shares), at_random, rng)
             return [rows[parts == part] for part in range(len(shares))]
 
         def apart(rows: Ints, held_out: Ints) -> Ints:
@@ -116,7 +117,7 @@ class Splitter:
         elif spec.hold_out:
             test = self._matching(spec.hold_out)
         else:
-            # Overlap is for training. Dealt at random, test windows would overlap each other.
+            # Overlap is for training. Split at random, test windows would overlap each other.
             end_to_end = at_random & (self.window > 1)
             offered = everything[self._are_end_to_end()[everything]] if end_to_end else everything
             test = cut(offered, [1 - spec.test, spec.test])[1]
@@ -212,7 +213,7 @@ class Splitter:
         few = any(level not in (Level.BLOCK, Level.ROW) and n < FEW_GROUPS for level, n in levels)
         return FOLDS_FOR_FEW_GROUPS if few else 1
 
-    def _deal(
+    def _assign_parts(
         self, rows: Ints, shares: NDArray[np.float64], at_random: bool, rng: np.random.Generator
     ) -> Ints:
         labels = self.labels[rows]
@@ -235,7 +236,10 @@ class Splitter:
         return parts
 
     def _without_twins(self, rows: Ints, held_out: Ints) -> Ints:
-        """Unless copies are the rule, as in a table of a few discrete values."""
+        """Drops duplicates of held-out rows, unless that would cost a table over half of a class.
+
+        Duplicates are the rule in a table of a few discrete values.
+        """
         twins = self.groups[Level.ROW]
         kept = rows[~np.isin(twins[rows], twins[held_out])]
         before, after = (
@@ -289,7 +293,7 @@ class Splitter:
 def _cut_at_one_time(
     labels: Ints, times: Ints, by_class: Ints, shares: NDArray[np.float64], rng: np.random.Generator
 ) -> Ints:
-    """A table's classes that run side by side are cut together. Others keep their own cut."""
+    """Cuts at the same times all classes that span the period. Others keep their own cuts."""
     together = stratified_group_split(np.zeros_like(labels), times, shares, {0}, rng)
     counts = pd.crosstab(labels, together, normalize="index").reindex(columns=range(len(shares)))
     spanning = counts.index[(counts >= LEAST_PART_OF_A_SHARE * shares).all(axis=1)]

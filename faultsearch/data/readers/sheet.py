@@ -26,7 +26,7 @@ OTHER_MARK = {".": ",", ",": "."}
 
 
 def as_cells(rows: Mapping[int, Sequence[str]], names: Sequence[str]) -> pd.DataFrame:
-    """Rows by their line. Where a row or the header is short, it is filled with empty cells."""
+    """A frame of text from rows keyed by line number. Short rows and names are padded."""
     columns = [
         pa.array(column, pa.string()) for column in zip_longest(*rows.values(), fillvalue="")
     ]
@@ -38,12 +38,12 @@ def as_cells(rows: Mapping[int, Sequence[str]], names: Sequence[str]) -> pd.Data
 
 
 def _grouped(mark: str) -> str:
-    """Whole numbers whose thousands are set apart by `mark`."""
+    """A pattern for whole numbers with `mark` as their thousands separator."""
     return rf"[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+"
 
 
 def _plain(values: "pd.Series[str]") -> "pd.Series[str]":
-    """With an ordinary minus, and without spaces or apostrophes between thousands."""
+    """Normalizes numbers: an ordinary minus, and no spaces or apostrophes between thousands."""
     values = values.str.lower().str.replace("\N{MINUS SIGN}", "-")
     if (spaced := values.str.fullmatch(rf"{_grouped(SPACES)}([.,]\d*)?")).any():
         return values.mask(spaced, values.str.replace(f"[{SPACES}]", "", regex=True))
@@ -51,15 +51,16 @@ def _plain(values: "pd.Series[str]") -> "pd.Series[str]":
 
 
 def _gist(name: str) -> str:
-    """What is left of a name without what typing and exporting vary."""
+    """A label or a unit, normalized so that variant spellings of it compare equal."""
     plain = "".join(filter(str.isprintable, unicodedata.normalize("NFKC", name))).casefold()
     return re.sub(r"^(-?[0-9]+)[.,]0+$", r"\1", plain).rstrip(".")
 
 
 class Sheet:
-    """Columns are found whatever their case or spacing. Empty rows and columns are left out.
+    """A table of text cells, whose columns are found whatever their case or spacing.
 
-    `predict` keeps empty rows, since each needs an answer.
+    Empty rows and columns are left out. `predict` keeps empty rows, since each needs an answer.
+    The decimal mark is `decimal`, or else the one that the cells show, or else `usual_decimal`.
     """
 
     def __init__(
@@ -68,9 +69,10 @@ class Sheet:
         cells: pd.DataFrame,
         decimal: str | None = None,
         keeps_empty_rows: bool = False,
+        usual_decimal: str | None = None,
     ) -> None:
         self.path = path
-        self._stated_decimal = decimal
+        self._stated_decimal, self._usual_decimal = decimal, usual_decimal
         cells = cells.apply(lambda column: column.str.strip()) if len(cells) else cells
         filled = cells != ""
         has_cells = filled.any(axis=1)
@@ -84,6 +86,7 @@ class Sheet:
             cells = cells.iloc[:, 1:]  # row numbers, as pandas and R write them
         self.columns: list[str] = list(cells.columns)
         self._cells = cells
+        self._numbers: dict[str, NDArray[np.float64]] = {}
         self._check_header()
 
     def __len__(self) -> int:
@@ -108,6 +111,7 @@ class Sheet:
         cells = self._cells.drop(columns=[self.find(each) for each in old])
         self._cells = cells.assign(**{name: pd.Series(np.asarray(text), cells.index, "str")})
         self.columns = list(self._cells.columns)
+        self._numbers.clear()
 
     def text(self, name: str) -> "pd.Series[str]":
         return self._cells[self.find(name)]
@@ -125,7 +129,7 @@ class Sheet:
         return values
 
     def number_share(self, name: str) -> float:
-        """Among the cells that are filled. An empty column counts as one of numbers."""
+        """The share of a column's filled cells that are numbers. It is 1 for an empty column."""
         values = self.text(name)
         is_number = values.str.fullmatch(LIKE_A_NUMBER)
         others = values[~is_number]
@@ -138,8 +142,15 @@ class Sheet:
         return Contents.of_variables({name: self.numbers(name) for name in numeric})
 
     def numbers(self, name: str, advice: str = "") -> NDArray[np.float64]:
-        """A column of numbers, with NaN where one is missing."""
-        if not self._has_commas and self._stated_decimal != ",":
+        """A column of numbers, with NaN where one is missing. It is cached, and so read-only."""
+        if (name := self.find(name)) not in self._numbers:
+            self._numbers[name] = self._parse_numbers(name, advice)
+            self._numbers[name].flags.writeable = False
+        return self._numbers[name]
+
+    def _parse_numbers(self, name: str, advice: str) -> NDArray[np.float64]:
+        expects_commas = "," in (self._stated_decimal, self._usual_decimal)
+        if not self._has_commas and not (expects_commas and self._decimal == ","):
             with suppress(pa.ArrowInvalid):  # most columns need none of the work below
                 numbers = pa.array(self.text(name).replace("", None)).cast(pa.float64())
                 if not np.isinf(plain := numbers.to_numpy(zero_copy_only=False)).any():
@@ -191,7 +202,7 @@ class Sheet:
 
     @cached_property
     def evident_decimal(self) -> str | None:
-        """The mark that most numbers use in a way that cannot be a grouping of thousands."""
+        """The stated decimal mark, or else the one that most unambiguous numbers use, if any."""
         if self._stated_decimal:
             return self._stated_decimal
         votes = dict.fromkeys(OTHER_MARK, 0)
@@ -204,8 +215,9 @@ class Sheet:
 
     @cached_property
     def _decimal(self) -> str:
-        if not self.evident_decimal:
-            advice = "Its comma may mark decimals or thousands. Drop it, or give --decimal."
-            for name in self.columns:
-                self.refuse(self.text(name).str.fullmatch(_grouped(",")), name, advice)
-        return self.evident_decimal or "."
+        if mark := self.evident_decimal or self._usual_decimal:
+            return mark
+        advice = "Its comma may mark decimals or thousands. Drop it, or give --decimal."
+        for name in self.columns:
+            self.refuse(self.text(name).str.fullmatch(_grouped(",")), name, advice)
+        return "."
