@@ -4,9 +4,11 @@ INSTALLED := .venv/.installed
 WEIGHTS := .venv/.weights
 
 TOOLS := .tools/.installed
+OLDEST_RAY := 2.59.0
+OLDEST_RAY_HOME := .venv/ray-$(OLDEST_RAY)
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 
-.PHONY: install install-cluster demo test test-slow test-cluster lint
+.PHONY: install install-cluster install-oldest-ray demo test test-slow test-cluster test-oldest-ray lint
 
 install: $(INSTALLED) $(WEIGHTS)
 
@@ -29,6 +31,11 @@ $(TOOLS): cluster/tools.txt
 	$(CONDA) create --yes --quiet --prefix ./.tools --override-channels --channel conda-forge --file $<
 	touch $@
 
+install-oldest-ray: $(OLDEST_RAY_HOME)
+
+$(OLDEST_RAY_HOME): | $(INSTALLED)
+	$(BIN)/pip install --no-deps --target $@ ray==$(OLDEST_RAY)
+
 demo: $(INSTALLED)
 	$(BIN)/faultsearch demo
 
@@ -40,6 +47,13 @@ test-slow: install
 
 test-cluster: install-cluster
 	$(BIN)/pytest tests/cluster/test_*.py
+
+# Ahead of the installed Ray on the path. Of the cluster's tests, those that lose a worker or ship code.
+test-oldest-ray: export PYTHONPATH := $(abspath $(OLDEST_RAY_HOME))
+test-oldest-ray: install-cluster install-oldest-ray
+	$(BIN)/python -c 'import ray; assert ray.__version__ == "$(OLDEST_RAY)"'
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m 'ray and not slow and not data'
+	$(BIN)/pytest tests/cluster/test_cluster.py -k 'node_is_killed or own_code or function'
 
 lint: install
 	$(BIN)/ruff check .

@@ -16,10 +16,14 @@ Spec.model_config["use_attribute_docstrings"] = True
 
 from faultsearch.specs.job import Job, Named  # noqa: E402
 from faultsearch.specs.recipe import Recipe  # noqa: E402
+from faultsearch.tasks.classify.job import ClassifyJob  # noqa: E402
+from faultsearch.tasks.function.job import FunctionJob  # noqa: E402
 
 PAGE = Path(__file__).with_name("reference.md")
 PARTS = {
-    "Jobs": (Job, "A file may also have [`variants` and `quick`](jobs.md#variants)."),
+    "Jobs": (Job, "Any job has these. A file may also have [`variants` and `quick`](jobs.md#variants)."),
+    "Classification jobs": (ClassifyJob, "These are for [classifiers](jobs.md)."),
+    "Function jobs": (FunctionJob, "These are for [your own function](optimize.md)."),
     "Recipes": (Recipe, "Each has exactly one of `table`, `tables`, `recordings` and `rig`."),
 }
 BOUNDS = {"ge": "from", "gt": "above", "le": "to", "lt": "under"}
@@ -27,6 +31,8 @@ BOUNDS = {"ge": "from", "gt": "above", "le": "to", "lt": "under"}
 
 def rows(spec: type[BaseModel], prefix: str = "") -> Iterator[str]:
     for name, field in spec.model_fields.items():
+        if spec is not Job and issubclass(spec, Job) and name in Job.model_fields:
+            continue
         if field.description:
             meaning = " ".join(field.description.split())
             yield f"| `{prefix}{name}` | {default(field)} | {bounds(field)} | {meaning} |"

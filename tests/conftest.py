@@ -1,6 +1,5 @@
 import os
 import signal
-from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -18,33 +17,43 @@ def _own_folders(tmp_path, monkeypatch):
     monkeypatch.setenv("FAULTSEARCH_CACHE", str(tmp_path / "cache"))
 
 
+@pytest.fixture(autouse=True)
+def _ray_only_where_marked(request, monkeypatch):
+    """So that `-m 'not ray'` stays true. An address of this kind is refused before any contact."""
+    if not request.node.get_closest_marker("ray"):
+        monkeypatch.setenv("RAY_ADDRESS", "unmarked://this-test-needs-the-mark-ray")
+
+
 @pytest.fixture
 def in_process(monkeypatch):
-    """Runs a job's packs here, one after another, for tests of what does not depend on Ray."""
-    from faultsearch.training.worker import start_worker
+    """Runs jobs in this process, for what does not depend on Ray. Commands still use Ray."""
 
-    from faultsearch.driver import execution
-
-    def run_packs(job, plan, folder, recorder, *_):
-        worker = start_worker(job, folder.url, granted_gpu=False)
-        plan.listeners.append(recorder.record)
-        while pack := plan.take():
-            plan.settle(pack, list(worker.evaluate(pack)))
-
-    monkeypatch.setattr(execution, "nursery", lambda *_: nullcontext())
-    monkeypatch.setattr(execution, "_run_on_ray", run_packs)
+    monkeypatch.setenv("FAULTSEARCH_WORKERS", "0")
 
 
 def pytest_configure():
     # The tests never reach a developer's own cluster.
     os.environ.pop("RAY_ADDRESS", None)
+    os.environ.pop("FAULTSEARCH_WORKERS", None)
     # Pretrained weights are those that `make install` has fetched.
     os.environ["HF_HUB_OFFLINE"] = "1"
     # A shell's background job ignores Ctrl-C, and would pass that on to the commands under test.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "public_data" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.data)
+
+
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a CUDA device")
     if "resnet-svm" in item.name:
         from huggingface_hub import try_to_load_from_cache
 

@@ -11,11 +11,11 @@ import pytest
 from scipy.io import wavfile
 from typer.testing import CliRunner
 
-from faultsearch import api
+from faultsearch.api import classify
 from faultsearch.cli import app
 from faultsearch.data import sources
 from faultsearch.data.rig import simulate
-from faultsearch.specs import study
+from faultsearch.driver import job_files
 from faultsearch.specs.recipe import Rig
 
 from support.workspace import REPOSITORY, blobs
@@ -43,7 +43,7 @@ def users_files(public_data, monkeypatch):
         for path in (folder / f"{each.entry.file}.wav", "take7.wav"):
             wavfile.write(path, int(each.rate), each.signal[0])
     monkeypatch.setattr(sources, "_download", lambda _, name: next(public_data.rglob(name), None))
-    for module in (api, study):
+    for module in (classify, job_files):
         monkeypatch.setattr(module, "build_job", smaller(module.build_job))
 
 

@@ -57,11 +57,6 @@ def is_catalog(path: Path, label: str | None = None) -> bool:
     return "channels" in cells or 2 * cells["file"].nunique() > len(cells)
 
 
-def unit_column(path: Path, stated: str | None, ignored: Sequence[str]) -> str | None:
-    """A catalog's column of units: the stated one, or else the first that is named like one."""
-    return _unit_column(read_table(path, ["file"]), stated, ignored)
-
-
 def read_catalog(path: Path, label: str | None, unit: str | None = None) -> list[Entry]:
     """A catalog's entries. The columns `label` and `unit` are read only if they are named."""
     return _entries(read_table(path, ["file"]), label, unit)
@@ -70,7 +65,7 @@ def read_catalog(path: Path, label: str | None, unit: str | None = None) -> list
 def read_catalog_and_unit(
     path: Path, label: str | None, stated: str | None, ignored: Sequence[str]
 ) -> tuple[list[Entry], str | None]:
-    """A catalog's entries and its `unit_column`, from one reading of the file."""
+    """A catalog's entries, and its column of units: as stated, or the first named like one."""
     sheet = read_table(path, ["file"])
     unit = _unit_column(sheet, stated, ignored)
     return _entries(sheet, label, unit), unit

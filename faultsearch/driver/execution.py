@@ -21,9 +21,9 @@ from faultsearch.results.run import Run
 from faultsearch.results.snapshot import Snapshot
 from faultsearch.search.history import History
 from faultsearch.search.in_process import run_in_process
+from faultsearch.search.pickling import pickled
 from faultsearch.search.plan import Plan
 from faultsearch.search.records import Ended, Started
-from faultsearch.search.worker import pickled
 from faultsearch.specs.files import to_yaml
 from faultsearch.storage import Folder
 from faultsearch.tasks import run_class

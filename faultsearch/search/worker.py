@@ -3,7 +3,6 @@
 import bdb
 import errno
 import os
-import pickle
 import socket
 import time
 import traceback
@@ -12,9 +11,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-import cloudpickle
-
-from faultsearch.errors import FaultsearchError, InputError
+from faultsearch.errors import FaultsearchError
 from faultsearch.redaction import redacted
 from faultsearch.search.output import Output, tidied
 from faultsearch.search.packs import Pack
@@ -45,17 +42,6 @@ class Worker(ABC):
 StartWorker = Callable[[bool | None], Worker]
 # Collects what is printed during an evaluation, and may also hold it to its deadline.
 Watch = Callable[[Pack], AbstractContextManager[Output]]
-
-
-def pickled(value: object) -> bytes:
-    """For another process. A script's or a notebook's functions and classes go with it."""
-    try:
-        return bytes(cloudpickle.dumps(value))
-    except (TypeError, ValueError, RuntimeError, pickle.PicklingError) as error:
-        raise InputError(
-            f"Your code uses something that cannot be sent to a worker ({error}). Create that "
-            "inside the function, or run with workers=0."
-        ) from None
 
 
 def evaluate_pack(worker: Worker, pack: Pack, watch: Watch) -> list[Outcome]:

@@ -108,8 +108,7 @@ class Recordings(Reading):
     named_by_shaft_hz: bool = False
     """Each file's name is its shaft's speed in hertz."""
     rate: Hertz | None = None
-    """What all are resampled to. By default [chosen from them](your-data.md#recordings), which
-    takes one more reading of each."""
+    """What all are resampled to. By default [chosen from them](your-data.md#recordings)."""
     window: Samples | None = None
     """A window's samples. By default chosen too."""
     seconds: WindowSeconds | None = None

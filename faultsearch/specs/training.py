@@ -36,7 +36,7 @@ class Limits(Spec):
     """On the exported ONNX file, and on its time for one row."""
 
     size_kb: float | None = Field(None, gt=0)
-    """The most for the exported `model.onnx`. See [the trade-off](auto.md#size-and-latency)."""
+    """The most for the exported `model.onnx`. See [the trade-off](winner.md#size-and-latency)."""
     latency_ms: float | None = Field(None, gt=0)
     """The most for one row, on one thread of a worker."""
 

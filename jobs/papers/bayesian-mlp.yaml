@@ -9,6 +9,7 @@ models:
   - lbfgs-mlp
 optimizers: [bayes]
 baseline_competes: false
+refit: false
 metric: accuracy
 population: 1
 trials: 30

@@ -2,6 +2,7 @@
 # hyperparameter, and does not list its files.
 dataset: ../../datasets/papers/cwru-both-ends.yaml
 baseline_competes: false
+refit: false
 repeats: 5
 split: {test: 0.15, validation: 0.176, folds: 1}
 training: {batch_size: 32, final_epochs: 20}

@@ -2,6 +2,7 @@
 # Its recordings are private, so these are CWRU's four classes. It searches no hyperparameter.
 dataset: ../../datasets/papers/cwru-drive-end.yaml
 baseline_competes: false
+refit: false
 repeats: 5
 split: {test: 0.2, folds: 1}
 training: {batch_size: 32, final_epochs: 30}

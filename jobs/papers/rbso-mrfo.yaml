@@ -9,6 +9,7 @@ models:
 optimizers: [rbso-mrfo, rbso, mrfo]
 untuned: true
 baseline_competes: false
+refit: false
 population: 14
 generations: 12
 repeats: 5

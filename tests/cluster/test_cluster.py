@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import re
 import shutil
 import socket
@@ -14,7 +15,6 @@ import pandas as pd
 import pytest
 import torch
 from pandas.testing import assert_frame_equal
-from test_run import assert_readers_agree, assert_same_run
 
 import faultsearch as fs
 from faultsearch.data.dataset import Dataset
@@ -23,6 +23,7 @@ from faultsearch.search.records import Ended
 from faultsearch.storage import open_folder
 
 from local import BUCKET, LocalCluster, free_ports
+from support.runs import assert_readers_agree, assert_same_run
 from support.workspace import (
     REPOSITORY,
     TESTS,
@@ -38,6 +39,7 @@ from support.workspace import (
     write_job,
 )
 
+pytestmark = pytest.mark.ray
 STORE = f"s3://{BUCKET}"
 NODES = ("node0", "node1")
 SLOW = {"models": [toy(sleep=0.3)], "optimizers": ["fox"], "population": 6, "trials": 48}
@@ -53,7 +55,6 @@ def cluster():
         cluster.env["TOY_LOG"] = f"{scratch}/fits"
         for name, value in cluster.env.items():
             patch.setenv(name, value)
-        patch.delenv("PYTHONPATH", raising=False)
         cluster.start_s3()
         start_ray(cluster)
         yield cluster
@@ -107,7 +108,9 @@ class Disturbance:
         assert len(self.before) < len(trials)
         assert self.before["started"].isin(trials["started"]).all()
         fits = Counter(float(x) for x, *_ in take_fits(self.cluster))
-        fits[trials.loc[trials["loss"].idxmin(), "param_x"]] -= 1  # the winner's final fit
+        fits[trials.loc[trials["loss"].idxmin(), "param_x"]] -= (
+            2  # the winner's final fit and its refit
+        )
         assert {fits[x] for x in self.before["param_x"]} == {1}
         assert sum(fits.values()) <= len(trials) + interrupted
 
@@ -147,7 +150,10 @@ def test_submit_uploads_a_dataset_prepared_here_and_passes_on_the_exit_status(cl
     dataset = fs.prepare(table_recipe(tmp_path, keep=["d"]), store="here")
     write_job(tmp_path, dataset=dataset.folder.url, models=[toy(fault="raise")], trials=2)
     assert "no such layer" in finish(submit("failing", "--workers", 1), 1).stderr.splitlines()[-1]
-    assert "'seed' is 1" in finish(submit("failing", "--set", "seed=1"), 2).stderr.splitlines()[-1]
+    assert (
+        "which this job lacks"
+        in finish(submit("failing", "--set", "seed=1"), 2).stderr.splitlines()[-1]
+    )
 
 
 def test_fit_as_a_submitted_job_and_predict_from_the_bucket(cluster, tmp_path):
@@ -305,7 +311,7 @@ def test_gpus_from_zero_with_a_population_far_larger_than_the_cluster(cluster, t
         population=60,
         trials=120,
     )
-    shutil.copy(TESTS / "support/toy_models.py", ".")
+    shutil.copytree(TESTS / "support", "support")
     as_the_gpu_manifests_do = json.dumps({"env_vars": {"FAULTSEARCH_GPUS_PER_TRIAL": "0.5"}})
     job = ["job", "submit", "--working-dir", ".", "--runtime-env-json", as_the_gpu_manifests_do]
     client = start(*job, "--", "faultsearch", "run", "job.yaml", program="ray", cwd=".")
@@ -337,7 +343,7 @@ def test_submit_ships_own_code_and_local_data_and_nothing_holds_a_secret(cluster
     (tmp_path / "own/models.py").write_text("from beside import Toy\nclass Mine(Toy): ...")
     write_job(tmp_path, models=["own.models:Mine"], trials=4, gpus_per_trial=0)
     name = "it's $HOME; `id` & more"
-    done = finish(submit(name, PYTHONPATH=""))
+    done = finish(submit(name, PYTHONPATH=os.getenv("PYTHONPATH", "")))
     assert done.stdout.startswith("model")
     assert "own.models:Mine" in done.stdout
     assert "4/4 trials" in done.stderr

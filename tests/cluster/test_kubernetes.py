@@ -135,6 +135,7 @@ def test_a_printed_rayjob_is_accepted_and_sized_by_the_population(
     )
 
 
+@pytest.mark.ray
 def test_a_printed_rayjob_holds_all_that_its_entry_point_needs(kubectl, tmp_path):
     name = "Pump 4 (ünits) " + "x" * 80
     job = write_job(
@@ -154,6 +155,7 @@ def test_a_printed_rayjob_holds_all_that_its_entry_point_needs(kubectl, tmp_path
     Path("mounted").mkdir()
     for item in head["spec"]["volumes"][0]["downwardAPI"]["items"]:
         key = item["fieldRef"]["fieldPath"].split("'")[1]
+        Path("mounted", item["path"]).parent.mkdir(exist_ok=True)
         Path("mounted", item["path"]).write_text(head["metadata"]["annotations"][key])
     done = command("run", "mounted/job.yaml", "--out", "run", cwd=".", env={"PYTHONPATH": ""})
     assert "support.toy_models:Toy" in done.stdout

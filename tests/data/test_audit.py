@@ -11,7 +11,7 @@ from scipy.stats import mannwhitneyu
 
 import faultsearch as fs
 from faultsearch.data.splitter import Splitter
-from faultsearch.specs.job import SplitSpec
+from faultsearch.specs.split import SplitSpec
 
 from support.workspace import blobs, command, findings, write_hums, write_yaml
 

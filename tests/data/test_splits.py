@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import faultsearch as fs
 from faultsearch.data.splits import Split
 from faultsearch.data.splitter import Level, Splitter
-from faultsearch.specs.job import SplitSpec
+from faultsearch.specs.split import SplitSpec
 
 from support.workspace import blobs, table_recipe
 

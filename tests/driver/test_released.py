@@ -22,7 +22,8 @@ from support.workspace import TESTS, blobs, write_hums
 pytestmark = pytest.mark.usefixtures("in_process")
 RELEASED = sorted((TESTS / "released").glob("format-*.tar.xz"))
 FINISHED = {"runs/table": "new.csv", "runs/recordings": "new", "store/runs/network": "new"}
-INTERRUPTED = "runs/interrupted"
+# The interrupted one states its workers.
+EVERY = [*FINISHED, pytest.param("runs/interrupted", marks=pytest.mark.ray)]
 
 
 @pytest.fixture(params=RELEASED, ids=lambda archive: archive.name)
@@ -41,7 +42,7 @@ def assert_as_it_was(table, before):
     assert_frame_equal(table[before.columns], before, atol=1e-6, check_dtype=False)
 
 
-@pytest.mark.parametrize("place", [*FINISHED, INTERRUPTED])
+@pytest.mark.parametrize("place", EVERY)
 def test_it_opens_reports_and_extends(commands, place):
     run, before = fs.open_run(place), expected(place, "trials")
     assert_as_it_was(run.trials, before)
@@ -55,6 +56,20 @@ def test_it_opens_reports_and_extends(commands, place):
     assert_as_it_was(run.trials[: len(before)], before)
     assert len(run.predict(FINISHED.get(place, "new.csv"))) > 0
     assert "Leakage audit" in Path(place, "report.html").read_text()
+
+
+def test_it_grows_and_keeps_its_model_meanwhile(commands):
+    place, run = "store/runs/network", fs.open_run("store/runs/network")
+    before, job = expected(place, "trials"), run.manifest.job
+    assert run.manifest.format_version < FORMAT_VERSION
+    models = [*job["models"], {"name": "support.toy_models:Toy", "space": {"fault": "stop"}}]
+    grown = {"population": 5, "trials": job["trials"] + 10, "repeats": 2, "models": models}
+    with pytest.raises(KeyboardInterrupt):
+        fs.run(f"{place}/job.yaml", out=place, set=grown, quiet=True)
+    assert run.state == "stopped"
+    assert run.manifest.format_version == FORMAT_VERSION
+    assert_as_it_was(run.trials[: len(before)], before)
+    assert_as_it_was(run.predict("new", per="window"), expected(place, "predict"))
 
 
 @pytest.mark.parametrize("place", FINISHED)
@@ -81,7 +96,7 @@ def test_its_model_checks_its_input_too(commands):
     assert_as_it_was(fs.open_run("runs/table").predict("new.csv"), expected("table", "predict"))
 
 
-@pytest.mark.parametrize("place", [*FINISHED, INTERRUPTED])
+@pytest.mark.parametrize("place", EVERY)
 def test_the_command_that_made_it_resumes_it(commands, place):
     before = expected(place, "trials")
     app(commands[place].split(), standalone_mode=False)
@@ -110,7 +125,7 @@ def test_a_model_records_its_features_version_and_a_later_one_is_refused(tmp_pat
     facts = run.bundle().manifest
     assert facts.format_version == FORMAT_VERSION
     assert facts.windows.features_version == max(FEATURE_VERSIONS)
-    file = Path("run", run.table("winners")["bundle"][0])
+    file = Path("run", run.table("winners")["deployed_bundle"][0])
     bundle = Bundle.from_bytes(file.read_bytes(), "")
     bundle.manifest.windows.features_version += 1
     file.write_bytes(bundle.to_bytes())

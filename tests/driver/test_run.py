@@ -6,10 +6,7 @@ import os
 import shutil
 import signal
 from collections import Counter
-from pathlib import Path
 
-import duckdb
-import fastparquet
 import pandas as pd
 import psutil
 import pytest
@@ -18,17 +15,16 @@ from sklearn import metrics
 
 import faultsearch as fs
 from faultsearch.formats import render
-from faultsearch.results.tables import TABLES
 from faultsearch.search.journal import Journal
 from faultsearch.storage import open_folder
 
+from support.runs import assert_readers_agree, assert_same_run
 from support.workspace import (
     REPOSITORY,
     alive,
     blobs,
     command,
     finish,
-    results,
     start,
     table_recipe,
     toy,
@@ -37,6 +33,7 @@ from support.workspace import (
     write_job,
 )
 
+pytestmark = pytest.mark.ray
 JOB = {
     "models": ["mlp", {"name": "lstm", "space": {"units": {"low": 8, "high": 48}}}],
     "optimizers": ["rbso-mrfo", "fox"],
@@ -62,14 +59,9 @@ def copy(unbroken, tmp_path):
     return tmp_path
 
 
-def assert_same_run(one, other):
-    assert_frame_equal(results(one), results(other), check_exact=True)
-    assert_frame_equal(fs.open_run(one).table(), fs.open_run(other).table(), check_exact=True)
-
-
 def test_results_go_to_standard_output_and_plain_progress_to_standard_error(unbroken):
     out, err = (unbroken / "stdout").read_text(), (unbroken / "stderr").read_text()
-    assert out == command("table", "run", cwd=unbroken).stdout
+    assert out.startswith(command("table", "run", cwd=unbroken).stdout)
     assert out.startswith("model")
     assert "Test scores on unseen rows.\n" in out
     assert "144/144 trials, 5/5 final fits, best loss" in err
@@ -91,7 +83,9 @@ def test_the_comparison_follows_from_the_trials_and_the_predictions(unbroken):
         assert len(rows) == row.test_rows == 60
         assert row.accuracy == metrics.accuracy_score(rows["label"], rows["predicted"])
     chosen = run.table("predictions").head(60)
-    found = run.bundle().probabilities(blobs().drop(columns="label").to_numpy()[chosen["row"]])
+    found = run.bundle(tested=True).probabilities(
+        blobs().drop(columns="label").to_numpy()[chosen["row"]]
+    )
     assert found == pytest.approx(chosen.filter(regex="^p_").to_numpy(), abs=1e-6)
 
 
@@ -100,20 +94,6 @@ def test_workers_stay_warm_through_barriers(tmp_path):
     trials = fs.run(job, quiet=True).trials
     assert trials["worker"].nunique() == 2
     assert trials.query("generation >= 6")["worker"].nunique() == 2
-
-
-def assert_readers_agree(read_bytes, run):
-    for name in TABLES:
-        content = read_bytes(f"{name}.parquet")
-        Path("table.parquet").write_bytes(content)
-        expected = json.loads(render(run.table(name), "json"))
-        assert expected or name in ("audit", "features")
-        for table in (
-            pd.read_parquet(io.BytesIO(content)),
-            fastparquet.ParquetFile(io.BytesIO(content)).to_pandas(),
-            duckdb.read_parquet("table.parquet").df(),
-        ):
-            assert json.loads(render(table, "json")) == expected
 
 
 def test_pandas_fastparquet_and_duckdb_read_the_same_tables(unbroken):
@@ -174,11 +154,15 @@ def test_a_larger_budget_extends(copy):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"seed": 1}, "'seed' is 1, but .* has 0"),
+        ({"seed": 1}, r"has mlp \(rbso-mrfo, seed 0\), which this job lacks.*raise 'repeats'"),
         ({"training.epochs": 7}, "'training.epochs' is 7"),
-        ({"models": ["mlp"]}, "'models' is mlp, but .* has mlp, lstm"),
-        ({"models.1.space.units.high": 64}, "'models.lstm.space.units.high' is 64"),
-        ({"population": 7}, "'population'"),
+        ({"models": ["mlp"]}, r"has lstm \(rbso-mrfo, seed 0\), which this job lacks"),
+        (
+            {"models.1.space.units.high": 9},
+            r"no longer holds its trial \d+. 'units': \d+ is outside",
+        ),
+        ({"models.1.untuned": {"lr": 0.5}}, "'models.lstm.untuned.lr' is 0.5"),
+        ({"optimizers.1.settings": {"walk": "printed"}}, "'optimizers.fox.settings.walk'"),
         ({"trials": 30}, "'trials' can only grow"),
         ({"generations": 30}, "'trials' can only grow"),
     ],
@@ -247,9 +231,9 @@ def test_each_way_to_fail_is_recorded_and_the_search_goes_on(tmp_path):
         "hang": "timed_out",
     }
     assert faulty.loc["raise", "error"] == "ValueError: no such layer"
-    # The nine candidates of the small space are trained once each, and its winner once more.
+    # The nine candidates of the small space are trained once each, and its winner twice more.
     fits = Counter(line.split()[0] for line in (tmp_path / "log").read_text().splitlines())
-    assert (fits["0.1"], fits["0.3"], fits["0.8"]) == (3, 4, 3)
+    assert (fits["0.1"], fits["0.3"], fits["0.8"]) == (3, 5, 3)
 
 
 def test_if_all_trials_fail_the_command_fails_with_the_cause(tmp_path):

@@ -5,16 +5,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from faultsearch.specs.study import load_study
 from numpy.testing import assert_allclose
 from ruamel.yaml import YAML
 from scipy.signal import convolve2d
 
 import faultsearch as fs
-from faultsearch.data.prepare import dataset_of
 from faultsearch.data.splitter import Splitter
-from faultsearch.specs.job import SplitSpec
+from faultsearch.driver.job_files import load_job_file
+from faultsearch.specs.split import SplitSpec
 from faultsearch.storage import open_folder
+from faultsearch.tasks.classify.task import ClassifyTask
 
 from support.workspace import blobs, table_recipe, write_hums, write_job, write_yaml
 
@@ -49,17 +49,23 @@ def test_each_variant_is_a_run_and_one_without_data_is_left_out(tmp_path, capsys
     # One cut cannot part three classes.
     assert table.loc[("all-strict", "stump"), "accuracy"] <= 2 / 3
     assert table.loc["all-strict", "trials"].to_dict() == {"knn": 2, "stump": 0, "forest": 0}
-    assert list(list(runs)[3].predict(blobs())) == ["label", "p_class0", "p_faulty", "reason"]
+    assert list(list(runs)[3].predict(blobs())) == [
+        "label",
+        "p_class0",
+        "p_faulty",
+        "unfamiliar",
+        "reason",
+    ]
     with pytest.raises(fs.InputError, match=r"no\.csv"):
         fs.run(tmp_path / "job.yaml", variant="private")
 
 
 def test_variants_are_chosen_by_name_start_or_pattern_and_options_come_last(tmp_path):
-    jobs = load_study(study(tmp_path), {"seed": 3}, ["all", "*-strict"], quick=True).jobs
+    jobs = load_job_file(study(tmp_path), {"seed": 3}, ["all", "*-strict"], quick=True).jobs
     assert {name: job.seed for name, job in jobs.items()} == dict.fromkeys(
         ["all-paper", "all-strict", "binary-strict"], 3
     )
-    assert load_study(tmp_path / "job.yaml").jobs["all-paper"].generations == 50
+    assert load_job_file(tmp_path / "job.yaml").jobs["all-paper"].generations == 50
 
 
 @pytest.mark.parametrize(
@@ -82,7 +88,7 @@ def test_a_bad_study_is_refused(tmp_path, values, options, message):
 
 
 def test_a_manifest_is_printed_for_each_variant():
-    manifests = list(YAML(typ="safe").load_all(fs.k8s("bayesian-mlp")))
+    manifests = list(YAML(typ="safe").load_all(fs.k8s("bayesian-mlp", set={"workers": 4})))
     assert [each["kind"] for each in manifests] == ["RayJob"] * 2
 
 
@@ -148,7 +154,7 @@ def test_self_convolving_needs_the_papers_protocol(tmp_path):
     [("rbso-mrfo", "cwru-multi-paper", 363), ("rbso-mrfo", "mafaulda-multi-paper", 8424)],
 )
 def test_a_papers_test_set_has_the_size_that_it_reports(public_data, paper, variant, test_rows):
-    job = load_study(Path(paper), wanted=[variant]).jobs[variant]
-    dataset = dataset_of(job, public_data, open_folder("store"))
+    job = load_job_file(Path(paper), wanted=[variant]).jobs[variant]
+    dataset = ClassifyTask(job, open_folder("store"), public_data).dataset()
     # Each class is rounded by itself.
     assert len(Splitter.of(dataset).split(job.split, True).test) == pytest.approx(test_rows, abs=4)

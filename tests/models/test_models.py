@@ -4,62 +4,24 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from faultsearch.training.worker import Worker
 from numpy.testing import assert_allclose
 from sklearn.ensemble import RandomForestClassifier
 
 import faultsearch as fs
-from faultsearch.data.audit import audit
-from faultsearch.data.splitter import Splitter
 from faultsearch.models import MODELS, Shape, load_model
 from faultsearch.models.layers import CausalConvolution, Dropout, Noise
 from faultsearch.models.recurrent import LastGru, LastLstm
 from faultsearch.models.transformer_lstm import SelfAttention
-from faultsearch.optimizers.space import Space
-from faultsearch.search.packs import Candidate, Pack
 from faultsearch.search.records import SearchId
 from faultsearch.serving.bundle import Bundle
-from faultsearch.specs.job import Job
-from faultsearch.storage import open_folder
 
+from support.workers import DEVICES, at, evaluate, scored_of, worker_for
 from support.workspace import SMALL_MODELS, blobs, table_recipe, write_hums, write_yaml
-
-NO_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-DEVICES = ["cpu", pytest.param("cuda", marks=NO_CUDA)]
 
 
 @pytest.fixture(params=MODELS)
 def name(request):
     return request.param
-
-
-def worker_for(name, recipe, device="cpu", kind=None, metric="log_loss", folds=None, **training):
-    dataset = fs.prepare(recipe)
-    job = Job(
-        name="j",
-        dataset="d",
-        models=[name if isinstance(name, dict) else {"name": name, "input": kind}],
-        split={"folds": folds},
-        training=training,
-        metric=metric,
-    )
-    splitter = Splitter.of(dataset)
-    split = splitter.split(job.split)
-    columns, _ = audit(dataset, splitter, split)
-    return Worker(job, dataset, split, columns, open_folder("run"), device)
-
-
-def evaluate_pack(worker, search, group, **options):
-    candidates = tuple(Candidate(number, 0, params, 0) for number, params in enumerate(group))
-    return list(worker.evaluate(Pack(search, candidates, **options)))
-
-
-def evaluate(worker, search, params, final=False):
-    return evaluate_pack(worker, search, [params], final=final)[0]
-
-
-def at(setup, share):
-    return Space(setup.space).decode(np.full(len(setup.space), share))
 
 
 def easy_recipe(name, folder):
@@ -78,8 +40,11 @@ def small_worker(name, folder, device="cpu", **training):
 @pytest.mark.parametrize("params", [0.0, 1.0, None], ids=["lowest", "highest", "untuned"])
 def test_trains_at_the_ends_of_its_space_and_repeats_itself(name, params, tmp_path):
     worker = small_worker(name, tmp_path, epochs=1)
-    setup = worker.setups[name]
-    is_untuned, params = params is None, setup.untuned if params is None else at(setup, params)
+    resolved = worker.trainers[name].resolved
+    is_untuned, params = (
+        params is None,
+        resolved.untuned if params is None else at(resolved, params),
+    )
     first, again = (evaluate(worker, SearchId(name, "o", 0), params) for _ in range(2))
     assert first.status == "ok", first.error
     assert first.loss == again.loss
@@ -90,14 +55,16 @@ def test_trains_at_the_ends_of_its_space_and_repeats_itself(name, params, tmp_pa
 @pytest.mark.parametrize("device", DEVICES)
 def test_learns_and_its_bundle_gives_the_scored_predictions(name, device, tmp_path):
     worker = small_worker(name, tmp_path, device, final_epochs=15, batch_size=16)
-    setup = worker.setups[name]
-    params = at(setup, 0.15) | {"lr": 0.01} if "lr" in setup.space else setup.untuned
+    resolved = worker.trainers[name].resolved
+    params = (
+        at(resolved, 0.15) | {"lr": 0.01} if "lr" in resolved.space.dimensions else resolved.untuned
+    )
     outcome = evaluate(worker, SearchId(name, "o", 0), params, final=True)
     # Classes three deviations apart can be told apart 91% of the time.
-    assert outcome.scored.metrics["accuracy"] > 0.75
-    bundle = Bundle.from_bytes(worker.run.read(outcome.scored.bundle), "bundle")
-    found = bundle.probabilities(worker.dataset.inputs(setup.form.input)[worker.split.test])
-    stored = pd.read_parquet(f"run/{outcome.scored.predictions}").filter(regex="^p_")
+    assert scored_of(outcome).metrics["accuracy"] > 0.75
+    bundle = Bundle.from_bytes(worker.run.read(scored_of(outcome).bundle), "bundle")
+    found = bundle.probabilities(worker.dataset.inputs(resolved.input.kind)[worker.split.test])
+    stored = pd.read_parquet(f"run/{scored_of(outcome).predictions}").filter(regex="^p_")
     assert_allclose(found, stored, atol=1e-6 if device == "cpu" else 1e-2)
     assert_allclose(found.sum(axis=1), 1)
 
@@ -109,14 +76,16 @@ def test_takes_a_raw_signal_or_says_that_it_does_not(name, tmp_path):
         with pytest.raises(fs.InputError, match="does not take"):
             worker_for(name, recipe, kind="signal")
     elif load_model(name).reads_waveform:
-        assert worker_for(name, recipe).setups[name].shape == (250, 1, 4, 12_000)
+        assert worker_for(name, recipe).trainers[name].resolved.shape == (250, 1, 4, 12_000)
         with pytest.raises(fs.InputError, match="is to read signals"):
             worker_for(name, table_recipe(tmp_path))
     else:
         worker = worker_for(name, recipe, kind="signal", final_epochs=2)
-        outcome = evaluate(worker, SearchId(name, "o", 0), at(worker.setups[name], 0), final=True)
+        outcome = evaluate(
+            worker, SearchId(name, "o", 0), at(worker.trainers[name].resolved, 0), final=True
+        )
         assert outcome.status == "ok", outcome.error
-        bundle = Bundle.from_bytes(worker.run.read(outcome.scored.bundle), "bundle")
+        bundle = Bundle.from_bytes(worker.run.read(scored_of(outcome).bundle), "bundle")
         assert (bundle.manifest.shape[:3], len(bundle.members)) == ((32, 8, 4), 3)
 
 

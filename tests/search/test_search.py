@@ -1,107 +1,54 @@
-"""Searches and the journal, without Ray."""
-
-import random
+"""Searches, their packs and their pruner."""
 
 import pytest
-from faultsearch.search.cutoffs import Cutoffs
 from hypothesis import given
 from hypothesis import strategies as st
 
-from faultsearch import Float, InputError, Int, optimizers
-from faultsearch.search.journal import AnotherDriverError, Journal
-from faultsearch.search.packs import Candidate, cut_packs, recover
-from faultsearch.search.records import Curve, Ended, Outcome, SearchId, Trial
-from faultsearch.search.search import Search
-from faultsearch.storage import open_folder
+from faultsearch import Choice, InputError, Int
+from faultsearch.search.packs import Candidate, cut_packs
+from faultsearch.search.pruner import Pruner
+from faultsearch.search.records import Curve, Outcome
 
+from support.engine import SPACE, Bench, learning, problem
 from support.optimizing import QUICK
-
-SPACE = {"units": Int(1, 9), "x": Float(0, 1)}
-
-
-def new_search(history=(), name="rbso-mrfo", seed=0, space=SPACE):
-    return Search(
-        SearchId("m", name, 0),
-        lambda: optimizers.create(name, space, population=6, budget=40, seed=seed),
-        lambda params: params["units"] / 20,
-        history,
-        stops_early=True,
-    )
-
-
-def outcome(params, cutoffs):
-    """Each epoch halves the distance to the final loss, from a start that misleads a little."""
-    if params["units"] == 3:
-        return Outcome(status="diverged")
-    curve = [abs(params["x"] - 0.4) + params["units"] / 20 / 2**epoch for epoch in range(4)]
-    missed = [epoch for epoch, cutoff in enumerate(cutoffs) if curve[epoch] > cutoff]
-    curve = curve[: missed[0] + 1] if missed else curve
-    status = "pruned" if missed else "ok"
-    return Outcome(
-        status=status, loss=curve[-1], epochs=len(curve), curves=[Curve(validation=curve)]
-    )
-
-
-def outcomes(pack):
-    return [outcome(each.params, pack.cutoffs) for each in pack.candidates]
-
-
-def drive(search, workers=1, seed=0, packs=1000):
-    """Runs packs on so many workers, which finish in a random order."""
-    rng, running, finished = random.Random(seed), [], []
-    while search.width and packs:
-        while len(running) < workers and (pack := search.take()):
-            running.append(pack)
-        pack = running.pop(rng.randrange(len(running)))
-        finished += search.settle(pack, outcomes(pack))
-        packs -= 1
-    return finished
-
-
-def in_order(trials):
-    return sorted(trials, key=lambda trial: trial.number)
 
 
 @given(st.sampled_from(QUICK), st.integers(1, 8), st.lists(st.integers(1, 9)))
 def test_any_workers_and_any_interruptions_give_the_same_trials(name, workers, stints):
-    history = []
+    broken, unbroken = Bench(), Bench()
     for packs in [*stints, 1000]:
-        history += drive(new_search(history, name), workers, seed=packs, packs=packs)
-    assert in_order(history) == in_order(drive(new_search(name=name)))
+        assert not broken.run(optimizers=[name], workers=workers, packs=packs).restarts
+    unbroken.run(optimizers=[name])
+    assert broken.trials == unbroken.trials
 
 
 def test_only_later_generations_are_pruned_and_never_the_winner():
-    search = new_search(name="scout")
-    generations = {t.generation for t in drive(search) if t.outcome.status == "pruned"}
-    assert min(generations) > 0
-    assert search.best.outcome.status == "ok"
+    (search,) = (bench := Bench()).run(optimizers=["scout"]).searches.values()
+    assert min(t.generation for t in bench.trials if t.outcome.status == "pruned") > 0
+    assert search.best.outcome.loss == min(t.outcome.loss or 9 for t in bench.trials)
+
+
+def ran(status, *folds, loss=None):
+    curves = [Curve(validation=fold) for fold in folds]
+    loss = loss or sum(map(min, folds)) / len(folds)
+    return Outcome(status=status, loss=loss, epochs=len(folds[0]), curves=curves)
 
 
 def test_cut_offs_and_the_losses_told_for_pruned_candidates_by_hand():
-    def ran(status, *folds):
-        curves = [Curve(validation=fold) for fold in folds]
-        return Outcome(status=status, loss=min(folds[0]), epochs=len(folds[0]), curves=curves)
-
-    cutoffs = Cutoffs()
-    cutoffs.learn([ran("ok", [9, 3, 1]), ran("ok", [4, 6, 2]), ran("ok", [5, 5, 3])])
-    assert cutoffs.by_epoch() == ()
-    cutoffs.learn([ran("ok", [8, 8, 4], [6, 4, 4]), ran("ok", [13, 12, 10])])
-    assert cutoffs.by_epoch() == (9, 6)
+    pruner = Pruner()
+    pruner.learn([ran("ok", [9, 3, 1]), ran("ok", [4, 6, 2]), ran("ok", [5, 5, 3])])
+    assert pruner.cutoffs() == ()
+    pruner.learn([ran("ok", [8, 8, 4], [6, 4, 4]), ran("ok", [13, 12, 10])])
+    assert pruner.cutoffs() == (9, 6)
     # 11 lies midway between the two worst first epochs, and 7 between the two worst ends.
-    assert cutoffs.learn([ran("pruned", [11]), ran("pruned", [20])]) == [7, 20]
+    assert pruner.learn([ran("pruned", [11]), ran("pruned", [20])]) == [7, 20]
 
 
-def test_a_replay_that_differs_keeps_the_finished_trials(caplog):
-    history = drive(new_search(seed=1), workers=3, packs=9)
-    whole = history + drive(new_search(history, seed=2))
-    assert "proposes other candidates" in caplog.text
-    assert len({t.number for t in whole}) == len({tuple(t.params.values()) for t in whole}) == 40
-    assert not new_search(whole, seed=2).width
-
-
-def test_a_space_that_no_longer_holds_the_history_is_refused():
-    with pytest.raises(InputError, match="no longer"):
-        new_search(drive(new_search(), packs=9), space={"units": Int(20, 30), "x": Float(0, 1)})
+def test_curves_may_differ_in_length_and_from_the_final_loss_in_scale():
+    pruner, curves = Pruner(), [[4, 3, 2], [5], [6, 2], [7, 7, 7]]
+    pruner.learn([ran("ok", curve, loss=100 + place) for place, curve in enumerate(curves)])
+    assert pruner.cutoffs() == (7, 7)
+    assert pruner.learn([ran("pruned", [9])]) == [103]
 
 
 @given(st.lists(st.floats(0.001, 2), min_size=1, max_size=60))
@@ -113,55 +60,58 @@ def test_packs_hold_each_candidate_once_and_the_longest_comes_first(works):
     assert all(len(pack) == 1 for pack in packs if pack[0].work >= 0.3)
 
 
-def test_a_dying_pack_is_run_again_twice_then_split_and_only_the_culprit_recorded():
-    search, sizes = new_search(), []
-    while len((first := search.take()).candidates) == 1:
-        search.settle(first, outcomes(first))
-    culprit = first.candidates[0]
-    search.put_back(first)
-    while pack := search.take():
-        if culprit in pack.candidates:
-            sizes.append(len(pack.candidates))
-            recover(search, pack, Outcome(status="crashed"))
-        else:
-            search.settle(pack, outcomes(pack))
-    assert sizes == [len(first.candidates)] * 3 + [1] * 3
-    assert [n for n, t in search.trials.items() if t.outcome.status == "crashed"] == [
-        culprit.number
-    ]
-    assert len(search.trials) == 40
+@given(st.integers(1, 6), st.lists(st.integers(1, 20), max_size=3), st.booleans())
+def test_sharing_changes_no_searchs_trials(workers, stints, is_stacked):
+    """In a stack a loss depends on the others, here by far more than by rounding."""
+
+    def outcome(params, pack):
+        others = len(pack.candidates) / 1000 if is_stacked else 0
+        return learning(params | {"x": params["x"] + others}, pack)
+
+    small = [problem(space=SPACE | {"x": Choice([0.1, 0.3, 0.5, 0.8])}, is_stacked=is_stacked)]
+    names, together, apart = ["fox", "random", "scout"], Bench(), []
+    for packs in [*stints, 1000]:
+        together.run(small, workers, packs, outcome, optimizers=names, trials=24)
+    for name in names:
+        (alone := Bench()).run(small, outcome=outcome, optimizers=[name], trials=24)
+        apart += alone.trials
+    assert together.trials == apart
+    assert len(together.evaluated) <= len(apart) - 6  # fox and random begin alike
 
 
-def test_the_journal_gives_back_exactly_what_was_written():
-    folder, trials = open_folder("run"), drive(new_search())
-    odd = {"a": 1.0, "b": 1, "c": True, "d": None, "e": "1", "f": 0.1 + 0.2, "g": [1, 2]}
-    trials.append(Trial(**dict(trials[0]) | {"params": odd}))
-    journal = Journal(folder)
-    for number, trial in enumerate(trials):
-        journal.append([trial])
-        if number == 4:
-            journal.write_digest()
-    assert repr(Journal(folder).records) == repr(trials)
-    folder.write("journal/digest.json.gz", b"damaged")
-    assert Journal(folder).records == trials
+@pytest.mark.parametrize("workers", [1, 5])
+def test_a_candidate_that_searches_share_is_evaluated_once_for_each_seed(workers):
+    small, bench = [problem(space={"units": Int(1, 9)}, stops_early=False)], Bench()
+    bench.run(small, workers, optimizers=["fox", "scout"], repeats=2)
+    bench.run(small, workers, optimizers=["fox", "scout", "random"], repeats=2)
+    found = sorted((pack.search.seed, each.params["units"]) for pack, each in bench.evaluated)
+    assert found == [(seed, units) for seed in (0, 1) for units in range(1, 10)]
+    assert len(bench.trials) == 3 * 2 * 9
 
 
-def test_a_driver_whose_next_number_is_taken_stops():
-    first, second = Journal(open_folder("run")), Journal(open_folder("run"))
-    first.append([Ended(time=1, state="stopped")])
-    with pytest.raises(AnotherDriverError):
-        second.append([Ended(time=2, state="failed")])
-    assert Journal(open_folder("run")).records == first.records
+def reading(names_of):
+    def outcome(params, pack):
+        unread = sorted(params.keys() - names_of(params))
+        return Outcome(status="ok", loss=params["units"], unread=unread)
+
+    return outcome
 
 
-def test_a_gap_or_damage_in_the_journal_is_named(tmp_path):
-    journal = Journal(open_folder("run"))
-    for time in range(3):
-        journal.append([Ended(time=time, state="stopped")])
-    segment = tmp_path / "run/journal/00000001.json"
-    segment.write_text("[{")
-    with pytest.raises(InputError, match=r"00000001\.json is damaged"):
-        Journal(open_folder("run"))
-    segment.unlink()
-    with pytest.raises(InputError, match=r"00000001\.json is missing"):
-        Journal(open_folder("run")).check_whole()
+def test_a_parameter_that_nothing_reads_stops_the_run_early_and_can_be_taken_out():
+    bench, outcome = Bench(), reading(lambda _: {"units"})
+    for _ in range(2):
+        with pytest.raises(InputError, match="m searches 'x', which none of its trials read"):
+            bench.run(outcome=outcome, trials=100)
+    assert 14 <= len(before := bench.trials) <= 18
+    bench.run([problem(space={"units": Int(1, 200)})], outcome=outcome, trials=100)
+    assert (bench.trials[: len(before)], len(bench.trials)) == (before, 100)
+
+
+def test_a_parameter_that_one_choice_in_forty_reads_is_no_error(caplog):
+    space = [problem(space=SPACE | {"kind": Choice(range(40))})]
+    outcome = reading(lambda params: {"units", "kind", *["x"] * (params["kind"] == 17)})
+    (bench := Bench()).run(space, outcome=outcome, optimizers=["random"], trials=300)
+    assert [t.params["kind"] for t in bench.trials].index(17) > 14
+    assert not caplog.text
+    Bench().run(space, outcome=outcome, optimizers=["random"], trials=12)
+    assert "Only a choice that was not tried could read it" in caplog.text

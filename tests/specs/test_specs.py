@@ -1,7 +1,7 @@
 import pytest
-from faultsearch.specs.study import load_study
 
 from faultsearch import InputError
+from faultsearch.driver.job_files import load_job_file
 from faultsearch.specs.files import to_yaml
 from faultsearch.specs.recipe import load_recipe
 
@@ -10,7 +10,7 @@ from support.workspace import REPOSITORY
 
 def job_from(tmp_path, text, **changes):
     (tmp_path / "job.yaml").write_text(f"dataset: recipe.yaml\n{text}")
-    return load_study(tmp_path / "job.yaml", changes).jobs[""]
+    return load_job_file(tmp_path / "job.yaml", changes).jobs[""]
 
 
 @pytest.mark.parametrize(
@@ -70,11 +70,11 @@ def test_changes_reach_nested_keys_and_replace_the_budget(tmp_path):
 def test_a_saved_job_reads_back_the_same(tmp_path):
     job = job_from(tmp_path, "models: [{name: mlp, space: {lr: {low: 1e-4, high: 1}, units: 4}}]")
     (tmp_path / "saved.yaml").write_bytes(to_yaml(job))
-    assert load_study(tmp_path / "saved.yaml").jobs[""] == job
+    assert load_job_file(tmp_path / "saved.yaml").jobs[""] == job
 
 
 @pytest.mark.parametrize(
     "path", sorted((REPOSITORY / "jobs").rglob("*.yaml")), ids=lambda p: p.name
 )
 def test_the_shipped_jobs_and_their_recipes_are_valid(path):
-    assert all(job.load_recipe().credit for job in load_study(path).jobs.values())
+    assert all(job.load_recipe().credit for job in load_job_file(path).jobs.values())

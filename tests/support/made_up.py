@@ -5,18 +5,19 @@ import itertools
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from faultsearch.results.manifest import DatasetFacts, RunManifest, SplitFacts
 
 import faultsearch as fs
 from faultsearch.data.columns import Columns
 from faultsearch.data.splits import SPLIT, Fold, Split
 from faultsearch.manifests import MANIFEST
 from faultsearch.search.journal import Journal
-from faultsearch.search.records import Curve, Ended, Outcome, Scored, SearchId, Started, Trial
+from faultsearch.search.records import Curve, Ended, Outcome, SearchId, Started, Trial
 from faultsearch.serving.metrics import classification_metrics, confusion_matrix
 from faultsearch.serving.predict import answers
-from faultsearch.specs.job import Job
 from faultsearch.storage import open_folder, parquet_bytes
+from faultsearch.tasks.classify.job import ClassifyJob
+from faultsearch.tasks.classify.manifest import ClassifyManifest, DatasetFacts, SplitFacts
+from faultsearch.tasks.classify.records import Scored
 
 CHOICES = ["relu", "tanh", "gelu"]
 
@@ -43,8 +44,11 @@ def made_up_run(
     about = pd.DataFrame({"row": np.arange(rows), "label": np.array(classes)[y]}).assign(
         unit=unit.astype(str) if units else None, recording=None, position=None
     )
-    job = Job(name="job", dataset=data, models=models, optimizers=optimizers, repeats=seeds, **job)
-    manifest = RunManifest(
+    job = {"baseline_competes": True} | job
+    job = ClassifyJob(
+        name="job", dataset=data, models=models, optimizers=optimizers, repeats=seeds, **job
+    )
+    manifest = ClassifyManifest(
         libraries={},
         dataset=DatasetFacts(
             name=data, fingerprint=data, credit="", simulated=False, classes=classes, recipe={}
@@ -82,7 +86,9 @@ def made_up_run(
         )
         falling = loss + 1 / np.arange(1, 40)
         curves = [Curve(train=list(falling - loss / 2), validation=list(falling))]
-        outcome = Outcome(status="ok", loss=loss, curves=curves, seconds=2, scored=scored)
+        outcome = Outcome(
+            status="ok", loss=loss, curves=curves, seconds=2, payload=scored.model_dump()
+        )
         return Trial(
             search=search, number=number, generation=0, params=params, final=True, outcome=outcome
         )

@@ -37,6 +37,8 @@ class Toy(Estimator):
                 np.empty(1 << 60, np.uint8)
             case "nan":
                 self.learned["lean"] = np.array(np.nan)
+            case "stop":
+                raise KeyboardInterrupt
             case "kill":
                 os.kill(os.getpid(), signal.SIGKILL)
             case "hang":
@@ -58,6 +60,10 @@ class Faulty(Toy):
 
 class Tiny(Toy):
     space: ClassVar = {"x": Choice([0.1, 0.3, 0.8]), "depth": Int(1, 3)}
+
+    def __init__(self, params, shape):
+        super().__init__(params, shape)
+        self.depth = params["depth"]
 
 
 class Unreachable(Toy):

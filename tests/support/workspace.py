@@ -83,12 +83,17 @@ def toy(name="Toy", **space):
     return {"name": f"support.toy_models:{name}", "space": space}
 
 
+def python_path(*folders):
+    """With what is on it already, which may be another version of Ray."""
+    return os.pathsep.join(map(str, [*folders, TESTS, *filter(None, [os.getenv("PYTHONPATH")])]))
+
+
 def start(*arguments, cwd, env=None, program="faultsearch"):
     """The command in a process group of its own, as a shell would start it."""
     return subprocess.Popen(
         [BIN / program, *map(str, arguments)],
         cwd=cwd,
-        env=os.environ | {"PYTHONPATH": str(TESTS)} | (env or {}),
+        env=os.environ | {"PYTHONPATH": python_path(), "FAULTSEARCH_WORKERS": ""} | (env or {}),
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,

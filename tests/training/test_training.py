@@ -4,22 +4,22 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
-from faultsearch.training.worker import candidate_seed
 from numpy.testing import assert_allclose
 from sklearn import metrics
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
-from test_models import DEVICES, NO_CUDA, at, evaluate, evaluate_pack, worker_for
 
 from faultsearch import InputError
 from faultsearch.models import Shape, load_model
 from faultsearch.models.adam import Adam
 from faultsearch.models.mlp import MlpStack
+from faultsearch.search.packs import candidate_seed
 from faultsearch.search.records import SearchId
 from faultsearch.serving.bundle import Bundle
 from faultsearch.serving.metrics import classification_metrics
 from faultsearch.serving.preprocessing import Scaler
 from faultsearch.training.step import Learner
 
+from support.workers import DEVICES, at, evaluate, evaluate_pack, scored_of, worker_for
 from support.workspace import blobs, table_recipe
 
 MLP = SearchId("mlp", "fox", 0)
@@ -43,20 +43,22 @@ def test_fitness_and_saved_weights_are_the_best_epochs(tmp_path):
     worker = worker_for("mlp", table_recipe(tmp_path, table), batch_size=8)
     outcome = evaluate(worker, MLP, PARAMS, final=True)
     (curve,) = outcome.curves
-    assert outcome.loss == min(curve.validation) < curve.validation[-1]
+    assert min(curve.validation) < curve.validation[-1]
     assert outcome.epochs == np.argmin(curve.validation) + 1 + 25
 
-    bundle = Bundle.from_bytes(worker.run.read(outcome.scored.bundle), "bundle")
+    bundle = Bundle.from_bytes(worker.run.read(scored_of(outcome).bundle), "bundle")
     fold, y = worker.split.folds[0], worker.dataset.labels()
-    probabilities = bundle.probabilities(worker.dataset.inputs("features")[fold.validation])
+    (member,), x = bundle.members, worker.dataset.inputs("features")[fold.validation]
+    probabilities = member.model.probabilities(member.scaler.apply(x))
     weights = 1 / np.bincount(y[fold.train])[y[fold.validation]]
     expected = metrics.log_loss(y[fold.validation], probabilities, sample_weight=weights)
-    assert outcome.loss == pytest.approx(expected, rel=1e-5)
+    assert min(curve.validation) == pytest.approx(expected, rel=1e-5)
 
 
 def test_the_learning_rate_halves_on_a_plateau(tmp_path, monkeypatch):
     rates = []
-    monkeypatch.setattr(Learner, "epoch", lambda self, *_: rates.extend(self.rates) or ([1], [1]))
+    monkeypatch.setattr(Learner, "epoch", lambda self, *_: rates.extend(self.rates) or [1])
+    monkeypatch.setattr(Learner, "validate", lambda *_: [1])
     evaluate(worker_for("mlp", table_recipe(tmp_path), epochs=9), MLP, PARAMS)
     assert rates == [0.01] * 4 + [0.005] * 3 + [0.0025] * 2
 
@@ -84,7 +86,7 @@ def test_a_loss_in_a_pack_is_the_loss_alone_even_beside_one_that_diverges(tmp_pa
 
 def test_a_stack_trains_as_plain_torch_does(tmp_path):
     worker, params = worker_for("mlp", table_recipe(tmp_path), batch_size=1000), PACK[2]
-    (data,) = worker.folds[worker.setups["mlp"].form]
+    ((data, held),) = worker.trainers["mlp"].rows
     torch.manual_seed(candidate_seed(0, params))
     network = load_model("mlp")(params, Shape(4, 1, 3))
     adam, loss = torch.optim.Adam(network.parameters(), 0.03), torch.nn.CrossEntropyLoss()
@@ -93,7 +95,7 @@ def test_a_stack_trains_as_plain_torch_does(tmp_path):
         adam.zero_grad()
         loss(network(data.x), data.y).backward()
         adam.step()
-        expected.append(loss(network(data.validation_x), data.validation_y).item())
+        expected.append(loss(network(held.x), held.y).item())
     assert_allclose(evaluate_pack(worker, MLP, PACK)[2].curves[0].validation, expected, rtol=1e-5)
 
 
@@ -112,7 +114,7 @@ def test_a_pack_that_runs_out_of_memory_is_split(tmp_path, monkeypatch):
     assert_allclose(losses_of(split), losses_of(whole), rtol=1e-5)
 
 
-@NO_CUDA
+@pytest.mark.gpu
 def test_a_card_that_has_run_out_of_memory_trains_on(tmp_path):
     worker = worker_for("mlp", table_recipe(tmp_path), "cuda")
     torch.cuda.set_per_process_memory_fraction(1e9 / torch.cuda.mem_get_info()[1])
@@ -123,11 +125,11 @@ def test_a_card_that_has_run_out_of_memory_trains_on(tmp_path):
     assert [each.status for each in outcomes] == ["out_of_memory"] + ["ok"] * 4
 
 
-@NO_CUDA
+@pytest.mark.gpu
 @pytest.mark.parametrize("name", ["mlp", "lstm", "gru-tcn", "cnn-bilstm", "transformer-lstm"])
 def test_a_replayed_step_trains_as_a_plain_one_does(tmp_path, monkeypatch, name):
     worker = worker_for(name, table_recipe(tmp_path), "cuda", batch_size=32, plateau=1)
-    search, params = SearchId(name, "o", 0), at(worker.setups[name], 0.7)
+    search, params = SearchId(name, "o", 0), at(worker.trainers[name].resolved, 0.7)
     replayed = evaluate(worker, search, params)
     monkeypatch.setattr(load_model(name), "static", False)
     assert_allclose(losses_of([replayed]), losses_of([evaluate(worker, search, params)]), 1e-2)
@@ -156,8 +158,10 @@ def test_test_rows_change_no_weight(tmp_path, name):
     test, before = final_fit(table)
     table.loc[test, ["a", "b"]] *= -50
     _, after = final_fit(table)
-    assert before.scored.bundle == after.scored.bundle  # the name holds a hash of the content
-    assert before.scored.metrics != after.scored.metrics
+    assert (
+        scored_of(before).bundle == scored_of(after).bundle
+    )  # the name holds a hash of the content
+    assert scored_of(before).metrics != scored_of(after).metrics
 
 
 @pytest.mark.parametrize(
@@ -201,7 +205,7 @@ def test_metrics_agree_with_scikit_learns_multiclass_ones():
 def test_a_bundle_takes_integers_and_columns_in_any_order(tmp_path):
     worker = worker_for("mlp", table_recipe(tmp_path), final_epochs=3)
     bundle = Bundle.from_bytes(
-        worker.run.read(evaluate(worker, MLP, PARAMS, True).scored.bundle), "b"
+        worker.run.read(evaluate(worker, MLP, PARAMS, True).payload["bundle"]), "b"
     )
     rows = blobs(20).round()
     expected = bundle.probabilities(rows[list("abcd")].to_numpy())
@@ -219,11 +223,13 @@ def test_a_bundle_takes_integers_and_columns_in_any_order(tmp_path):
         ("macro_f1", partial(metrics.f1_score, average="macro")),
     ],
 )
-def test_under_a_metric_the_loss_is_one_less_it_with_the_bundles_tilt(tmp_path, name, metric, peer):
+def test_under_a_metric_the_loss_is_one_less_it_with_the_bundles_adjustment(
+    tmp_path, name, metric, peer
+):
     table = blobs(900)[lambda t: (t["label"] == "class0") | (t.index % 4 == 0)]
     worker = worker_for(name, table_recipe(tmp_path, table), metric=metric, final_epochs=8)
     outcome = evaluate(worker, SearchId(name, "o", 0), {"lr": 0.02}, final=True)
-    bundle = Bundle.from_bytes(worker.run.read(outcome.scored.bundle), "bundle")
+    bundle = Bundle.from_bytes(worker.run.read(scored_of(outcome).bundle), "bundle")
     rows = worker.split.folds[0].validation
     predicted = bundle.probabilities(worker.dataset.inputs("features")[rows]).argmax(1)
     assert outcome.loss == pytest.approx(1 - peer(worker.dataset.labels()[rows], predicted))

@@ -6,11 +6,13 @@ import signal
 from contextlib import suppress
 
 import psutil
+import pytest
 
 import faultsearch as fs
 
-from support.workspace import TESTS, alive, finish, start, toy, trials_done, wait_until, write_job
+from support.workspace import TESTS, alive, finish, python_path, start, toy, trials_done, wait_until, write_job
 
+pytestmark = pytest.mark.ray
 # Runs in every Python process. Ray looks for its bootstrap file just before it asks the clouds.
 WATCH = """
 import os, sys
@@ -44,7 +46,7 @@ def listening_addresses(processes):
 
 def test_listens_on_loopback_asks_nobody_and_ends_with_the_command(tmp_path):
     (tmp_path / "sitecustomize.py").write_text(WATCH)
-    env = {"PYTHONPATH": f"{tmp_path}:{TESTS}", "WATCH_LOG": str(tmp_path / "log")}
+    env = {"PYTHONPATH": python_path(tmp_path), "WATCH_LOG": str(tmp_path / "log")}
     job = write_job(tmp_path, models=[toy(sleep=0.2)], trials=20)
     driver = start("run", job, "--out", "run", cwd=tmp_path, env=env)
     wait_until(lambda: trials_done("run"))
@@ -53,7 +55,7 @@ def test_listens_on_loopback_asks_nobody_and_ends_with_the_command(tmp_path):
     raylet = next(process for process in services if process.name() == "raylet")
     assert raylet.environ()["RAY_USAGE_STATS_ENABLED"] == "0"
     worker = psutil.Process(int(fs.open_run("run").trials["worker"][0].rpartition(":")[2]))
-    assert "nursery.py" in " ".join(worker.parent().cmdline())
+    assert "fork_server.py" in " ".join(worker.parent().cmdline())
     finish(driver)
 
     assert len(addresses) >= 4

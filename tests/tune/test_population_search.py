@@ -11,7 +11,7 @@ from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 
 import faultsearch as fs
-from faultsearch.tune import PopulationSearch, connect
+from faultsearch.tune import KeepWarm, PopulationSearch, connect
 from faultsearch.tune.spaces import TuneSpace
 
 
@@ -38,6 +38,7 @@ def asked_directly(name, population, budget, loss):
     return sorted(seen)
 
 
+@pytest.mark.ray
 @pytest.mark.usefixtures("_ray")
 def test_takes_nested_spaces_and_keeps_workers_through_barriers():
     def trainable(config):
@@ -46,7 +47,9 @@ def test_takes_nested_spaces_and_keeps_workers_through_barriers():
 
     space = {"nested": {"x": tune.uniform(-5, 5)}, "call": tune.choice([np.sqrt]), "fixed": 1}
     searcher = PopulationSearch("fox", population=4)
-    grid = fit(trainable, space, searcher, 24, metric="score/mean", mode="max")
+    grid = fit(
+        trainable, space, searcher, 24, metric="score/mean", mode="max", scheduler=KeepWarm(2)
+    )
     found = sorted(result.config["nested"]["x"] for result in grid)
     assert len(found) == 24
     assert {result.metrics["call"] for result in grid} == {2}
@@ -54,6 +57,7 @@ def test_takes_nested_spaces_and_keeps_workers_through_barriers():
     assert len({result.metrics["pid"] for result in list(grid)[-8:]}) == 2
 
 
+@pytest.mark.ray
 @pytest.mark.usefixtures("_ray")
 def test_failures_and_stopped_trials_do_not_hold_up_a_generation():
     def trainable(config):
@@ -70,6 +74,7 @@ def test_failures_and_stopped_trials_do_not_hold_up_a_generation():
     assert sorted(result.config["x"] for result in grid) == expected
 
 
+@pytest.mark.ray
 @pytest.mark.usefixtures("_ray")
 def test_a_candidate_whose_worker_fails_to_reset_runs_elsewhere():
     class Stubborn(tune.Trainable):
@@ -88,6 +93,7 @@ def test_a_candidate_whose_worker_fails_to_reset_runs_elsewhere():
     assert sorted(r.metrics["loss"] for r in grid if "loss" in r.metrics) == list(range(7))
 
 
+@pytest.mark.ray
 @pytest.mark.usefixtures("_ray")
 def test_a_restored_tuner_goes_on_with_the_same_search(tmp_path):
     def trainable(config):

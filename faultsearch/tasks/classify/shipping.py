@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from faultsearch.data.catalog import read_catalog, unit_column
+from faultsearch.data.catalog import read_catalog_and_unit
 from faultsearch.specs.files import to_yaml
 from faultsearch.specs.recipe import Recipe
 
@@ -19,8 +19,9 @@ def recipe_files(recipe: Recipe) -> tuple[str, dict[str, bytes]]:
     files, recordings = {}, recipe.recordings
     if recordings and recordings.catalog:
         # Its faults are better found here.
-        unit = unit_column(recordings.catalog, recordings.unit, recordings.ignore)
-        read_catalog(recordings.catalog, recordings.label, unit)
+        read_catalog_and_unit(
+            recordings.catalog, recordings.label, recordings.unit, recordings.ignore
+        )
         name = f"catalog{recordings.catalog.suffix}"
         files[name] = recordings.catalog.read_bytes()
         recordings = recordings.model_copy(update={"catalog": Path(name)})

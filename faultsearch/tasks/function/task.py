@@ -10,8 +10,9 @@ from typing import Any
 
 from faultsearch.own_code import imports_of
 from faultsearch.search.manifest import RunManifest
+from faultsearch.search.pickling import pickled
 from faultsearch.search.problem import Problem
-from faultsearch.search.worker import StartWorker, pickled
+from faultsearch.search.worker import StartWorker
 from faultsearch.specs.job import Job
 from faultsearch.storage import Folder
 from faultsearch.tasks.function.fingerprint import Fingerprint

@@ -6,15 +6,15 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from faultsearch.results.analysis import ANALYSES, COMPARISONS
-from faultsearch.results.analysis.intervals import groups_of
-from faultsearch.results.analysis.searching import parameter_importance
-from faultsearch.results.analysis.statistics import holm, paired_t
 from scipy import stats
 from scipy.spatial.distance import pdist
 from sklearn import metrics
 
 import faultsearch as fs
+from faultsearch.results.queries import COMPARISONS
+from faultsearch.results.search_analysis import parameter_importance
+from faultsearch.results.statistics import holm, paired_t
+from faultsearch.tasks.classify.intervals import groups_of
 
 from support.made_up import made_up_run
 
@@ -185,7 +185,8 @@ def test_a_choice_keeps_its_credit_although_each_option_has_parameters_of_its_ow
         param_family=np.where(is_tree, "tree", "linear"),
         param_depth=np.where(is_tree, rng.random(200), np.nan),
     )
-    found = parameter_importance(SimpleNamespace(trials=trials))
+    every = [SimpleNamespace(outcome=SimpleNamespace(loss=loss)) for loss in trials["loss"]]
+    found = parameter_importance(SimpleNamespace(trials=trials, every_trial=every))
     # Two halves that do not overlap: three quarters of the ranks' variance lies between them.
     assert list(found["importance"]) == pytest.approx([0.75, 0], abs=0.02)
 
@@ -193,7 +194,7 @@ def test_a_choice_keeps_its_credit_although_each_option_has_parameters_of_its_ow
 @pytest.mark.parametrize("trials", [0, 3])
 def test_every_table_answers_before_a_model_is_finished(trials):
     run = made_up_run("run", finished=False, trials=trials, seeds=2)
-    assert [name for name in [*ANALYSES, *COMPARISONS] if len(run.table(name))] == (
+    assert [name for name in [*run.contents.analyses, *COMPARISONS] if len(run.table(name))] == (
         ["diversity", "scores"] if trials else []
     )
     assert len(run.table("pairs", metric="best_loss")) == bool(trials)

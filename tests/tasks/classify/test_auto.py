@@ -6,12 +6,12 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
-from faultsearch.training.held_out import HeldOut
 from numpy.testing import assert_allclose
 from scipy.special import expit
 from sklearn.metrics import log_loss
 
 import faultsearch as fs
+from faultsearch.training.out_of_fold import OutOfFold
 
 from support.workspace import blobs
 
@@ -32,31 +32,31 @@ def coin_flips(rows, seed=0):
 @pytest.mark.parametrize("power", [0.6, 2.0])
 def test_the_temperature_undoes_a_known_distortion(power):
     y, truth = coin_flips(20_000)
-    held_out = HeldOut(y, np.arange(len(y)), np.ones(2), "log_loss")
-    assert held_out.calibration(truth**power).temperature == pytest.approx(power, 0.08)
+    out_of_fold = OutOfFold(y, np.arange(len(y)), np.ones(2), "log_loss")
+    assert out_of_fold.calibration(truth**power).temperature == pytest.approx(power, 0.08)
 
 
-def test_being_wrong_on_one_unit_in_five_is_met_with_doubt():
+def test_being_wrong_on_one_unit_in_five_shrinks_to_the_prior():
     y, units = np.arange(1000) % 2, np.arange(1000) // 100
     answers = np.eye(2)[np.where(units < 2, 1 - y, y)]
-    found = HeldOut(y, units, np.ones(2), "log_loss").calibrated(answers)
+    found = OutOfFold(y, units, np.ones(2), "log_loss").calibrated(answers)
     assert_allclose(found.max(axis=1), 0.8, atol=0.01)
 
 
 def test_a_perfect_score_on_eight_units_earns_no_certainty():
     y = np.arange(800) % 2
-    held_out = HeldOut(y, np.arange(800) % 8, np.ones(2), "log_loss")
-    # Of a doubt of 1 / (8 + 2), half falls on the right class.
-    assert held_out.calibrated(np.eye(2)[y]).max() == pytest.approx(0.95, abs=0.005)
+    out_of_fold = OutOfFold(y, np.arange(800) % 8, np.ones(2), "log_loss")
+    # Of a shrinkage of 1 / (8 + 2), half falls on the right class.
+    assert out_of_fold.calibrated(np.eye(2)[y]).max() == pytest.approx(0.95, abs=0.005)
 
 
 def test_the_default_stays_unless_a_rival_is_better_on_many_groups():
     y, truth = coin_flips(1200)
     default = np.where(np.arange(1200)[:, None] < 400, 0.5, truth)
-    votes = [default, truth[:, ::-1], truth]
+    predictions = [default, truth[:, ::-1], truth]
 
     def chosen(groups):
-        return HeldOut(y, groups, np.ones(2), "log_loss").blends(votes, defaults=1)[0]
+        return OutOfFold(y, groups, np.ones(2), "log_loss").ensembles(predictions, defaults=1)[0]
 
     assert chosen(np.arange(1200))[2] > 0.6
     # The same gain, all of it on two of six units.
@@ -66,16 +66,16 @@ def test_the_default_stays_unless_a_rival_is_better_on_many_groups():
 def test_a_default_member_that_only_guesses_is_left_out():
     y = np.arange(300) % 2
     sure, guessing = 0.02 + 0.96 * np.eye(2)[y], coin_flips(300)[1]
-    held_out = HeldOut(y, np.arange(300) // 100, np.ones(2), "log_loss")
-    assert held_out.blends([guessing, sure, sure], defaults=3)[0].tolist() == [0, 0.5, 0.5]
+    out_of_fold = OutOfFold(y, np.arange(300) // 100, np.ones(2), "log_loss")
+    assert out_of_fold.ensembles([guessing, sure, sure], defaults=3)[0].tolist() == [0, 0.5, 0.5]
 
 
 def test_no_fold_is_blended_or_calibrated_by_its_own_labels():
     (y, truth), rng = coin_flips(900), np.random.default_rng(0)
-    votes, folds = [truth**0.5, truth**3, truth[:, ::-1]], np.arange(900) // 300
+    predictions, folds = [truth**0.5, truth**3, truth[:, ::-1]], np.arange(900) // 300
     shuffled = np.r_[rng.permutation(y[:300]), y[300:]]
     before, after = (
-        HeldOut(labels, np.arange(900), np.ones(2), "log_loss", folds).cross_fitted(votes)
+        OutOfFold(labels, np.arange(900), np.ones(2), "log_loss", folds).cross_fitted(predictions)
         for labels in (y, shuffled)
     )
     assert_allclose(before[:300], after[:300])
@@ -86,7 +86,7 @@ def test_its_loss_is_the_mean_of_its_folds_as_any_models_is():
     (y, truth), folds = coin_flips(500), np.arange(500) // 400
     weights = np.array([1.0, 1.0])
     expected = np.mean([log_loss(y[folds == n], truth[folds == n]) for n in (0, 1)])
-    found = HeldOut(y, np.arange(500), weights, "log_loss", folds).mean_loss(truth)
+    found = OutOfFold(y, np.arange(500), weights, "log_loss", folds).mean_loss(truth)
     assert found == pytest.approx(expected)
 
 

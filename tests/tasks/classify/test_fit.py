@@ -59,6 +59,7 @@ def without_ray_or_torch(*arguments, cwd, program="faultsearch"):
     return command(*arguments, cwd=cwd, program=program, env={"PYTHONPATH": str(cwd / "blocked")})
 
 
+@pytest.mark.ray
 def test_the_commands_from_a_table_to_onnx(tmp_path):
     table = messy()
     table.to_csv("pump.csv", index=False, sep=";", decimal=",")
@@ -72,9 +73,9 @@ def test_the_commands_from_a_table_to_onnx(tmp_path):
     assert (best["model"], len(run.trials)) == ("mlp", 56)
 
     table.iloc[tested["row"], ::-1].rename(columns=str.upper).to_excel("new.xlsx", index=False)
-    arguments = ("predict", "moved", "new.xlsx", "--format", "csv")
+    arguments = ("predict", "moved", "new.xlsx", "--tested", "--format", "csv")
     found = read_csv(without_ray_or_torch(*arguments, cwd=tmp_path).stdout)
-    assert list(found) == ["label", "p_007", "p_NA", "p_None", "reason"]
+    assert list(found) == ["label", "p_007", "p_NA", "p_None", "unfamiliar", "reason"]
     assert metrics.accuracy_score(tested["label"], found["label"]) == best["accuracy"] > 0.7
     assert np.mean(found["label"][tested["label"] == "007"] != "007") == best["false_alarms"]
 
@@ -82,7 +83,10 @@ def test_the_commands_from_a_table_to_onnx(tmp_path):
     clean, noisy = json.loads(command(*arguments, cwd=tmp_path).stdout)
     assert clean["macro_f1"] == best["macro_f1"] > noisy["macro_f1"] + 0.2
 
-    assert "model.int8.onnx" in command("export", "moved", "--out", "out", cwd=tmp_path).stdout
+    assert (
+        "model.int8.onnx"
+        in command("export", "moved", "--out", "out", "--tested", cwd=tmp_path).stdout
+    )
     example = without_ray_or_torch("out/example.py", "new.xlsx", cwd=tmp_path, program="python")
     assert_frame_equal(read_csv(example.stdout), found, atol=1e-4)
 
@@ -269,8 +273,8 @@ def test_time_ends_the_search_and_more_time_extends_it(monkeypatch):
         assert (run.state, len(run.table())) == ("finished", 2)
         return len(run.trials)
 
-    # Three quarters of the time, less three seconds; and the extension less the first final fit.
-    assert [trials_within(seconds) for seconds in (40, 40, 400)] == [27, 27, 296]
+    # Three quarters of the time, less three seconds; and the extension less a fit and a refit.
+    assert [trials_within(seconds) for seconds in (40, 40, 400)] == [27, 27, 295]
 
 
 def test_noise_has_the_stated_power():

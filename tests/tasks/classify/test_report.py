@@ -16,16 +16,16 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
-from faultsearch.results.report.verdict import Verdict
 from sklearn import metrics
 
 import faultsearch as fs
 from faultsearch.formats import render
-from faultsearch.results.figures import FIGURES
 from faultsearch.results.figures.drawing import as_bytes
 from faultsearch.results.report import files
 from faultsearch.results.report.canvas import Axis
-from faultsearch.training import worker
+from faultsearch.search import worker
+from faultsearch.tasks.classify.contents import CONTENTS
+from faultsearch.tasks.classify.verdict import verdict as verdict_of
 
 from support.made_up import made_up_run
 from support.workspace import REPOSITORY, blobs, command, go_without
@@ -39,7 +39,8 @@ OPTIONS = {
     "optimizer": ["random", "fox"],
     "quiet": True,
 }
-DRAWN = FIGURES.keys() - {"features"}  # only `auto` has those
+FIGURES = CONTENTS.figures
+DRAWN = FIGURES.keys()
 SHORT = {"training.final_epochs": 5, "training.epochs": 2}
 
 
@@ -115,7 +116,7 @@ def test_on_imbalanced_data_the_verdict_does_not_lead_with_accuracy(in_process, 
     f1 = metrics.f1_score(labels, answers["predicted"], average="macro")
     blind = metrics.f1_score(labels, [common] * 100, average="macro")
     wrong = answers["predicted"] != labels
-    headline = Verdict.of(run.snapshot()).headline
+    headline = verdict_of(run.snapshot()).headline
     if common == "ok":
         lead = (
             f"misses {wrong[is_worn].mean():.1%} of the faults, with {wrong[~is_worn].mean():.1%}"
@@ -142,7 +143,7 @@ def test_on_imbalanced_data_the_verdict_does_not_lead_with_accuracy(in_process, 
 def test_a_model_is_called_tuned_only_if_the_search_changed_it(in_process, model, subject):
     changes = {"models": [model], "report": False}
     run = fs.fit(blobs(120), out="run", trials=4, quiet=True, set=changes)
-    assert Verdict.of(run.snapshot()).headline.startswith(subject)
+    assert verdict_of(run.snapshot()).headline.startswith(subject)
 
 
 @pytest.mark.parametrize("competes", [True, False])
@@ -216,7 +217,7 @@ def test_the_embedding_is_what_the_last_layer_turns_into_the_predictions(run):
     winners = run.snapshot().winners
     row, winner = next(each for each in enumerate(winners) if each[1].search.model == "mlp")
     stored = pd.read_parquet(run.folder.path / winner.scored.embedding)
-    member = run.bundle(row).members[0]
+    member = run.bundle(row, tested=True).members[0]
     logits = np.stack(stored["embedding"]) @ member.weights["head.weight"].T
     odds = np.exp(logits + member.weights["head.bias"])
     x = member.scaler.apply(table()[list("abcd")].to_numpy()[stored["row"]])
