@@ -2,25 +2,31 @@
 
 import argparse
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from itertools import product
 
 import pandas as pd
 
 import faultsearch as fs
+from faultsearch.optimizers import Budget
 from faultsearch.search.records import SearchId
 from faultsearch.search.search import Search
+from faultsearch.tasks.classify.problems import problem_of
 
-from workers import NETWORKS, worker_for
+from workers import NETWORKS, outcomes_of, worker_for
 
 
 def one_search(model: str, stops_early: bool, seed: int, device: str) -> dict:
     worker = worker_for(model, device=device)
-    space, identity = worker.setups[model].space, SearchId(model, "scout", seed)
+    problem = problem_of(model, worker.trainers[model].resolved, worker.job, worker.split)
     search = Search(
-        identity, lambda: fs.optimizers.create("scout", space, seed=seed), stops_early=stops_early
+        SearchId(model, "scout", seed),
+        replace(problem, stops_early=stops_early),
+        lambda budget, seed: fs.optimizers.create("scout", problem.space.dimensions, seed=seed),
+        Budget(trials=168),
     )
     while pack := search.take():
-        search.settle(pack, list(worker.evaluate(pack)))
+        search.settle(list(map(pack.trial, pack.candidates, outcomes_of(worker, pack))))
     epochs = sum(trial.outcome.epochs for trial in search.trials.values())
     return {"model": model, "on": stops_early, "epochs": epochs, "loss": search.best.outcome.loss}
 

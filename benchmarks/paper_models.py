@@ -11,7 +11,6 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import torch
-from faultsearch.training.process import set_up_process, training_numerics
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import LinearSVC
@@ -22,6 +21,7 @@ from torch import nn
 from faultsearch.models import Shape, load_model
 from faultsearch.models.adam import Adam
 from faultsearch.models.swarm_weights import hunt
+from faultsearch.training.numerics import keep_freed_memory, training_numerics
 
 from harness import machine
 from peers.plain_signal_networks import NETWORKS
@@ -139,7 +139,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=2)
     options, rows = parser.parse_args(), []
     warnings.simplefilter("ignore")
-    set_up_process(1)
+    torch.set_num_threads(1)
+    keep_freed_memory()
     with threadpool_limits(1), training_numerics("cpu"):
         for name in options.models:
             for scale in (1, 10):

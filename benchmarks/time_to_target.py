@@ -99,7 +99,7 @@ def race_ours(job: Path, out: Path, seed: int, target: float) -> Race:
 def test_accuracy(task: str, race: Race, target: float, seed: int) -> float:
     worker = worker_for(*task.split(":"))
     (outcome,) = evaluate(worker, [race.best(target)["params"]], seed, final=True)
-    return outcome.scored.metrics["accuracy"]
+    return outcome.payload["metrics"]["accuracy"]
 
 
 def compare(
@@ -110,7 +110,8 @@ def compare(
     torch.save(tensors_of(worker), tensors)
     prepared = {"dataset": worker.dataset.folder.url, "trials": trials, "workers": workers}
     job.write_bytes(to_yaml(job_for(model, kind).model_copy(update=prepared)))
-    space = {name: (d.low, d.high, d.log) for name, d in worker.setups[model].space.items()}
+    searched = worker.trainers[model].resolved.space.dimensions
+    space = {name: (d.low, d.high, d.log) for name, d in searched.items()}
     settings = {"model": model, "space": space, "trials": trials, "workers": workers}
 
     races = {"tune": [race_peer("tune", tensors, settings | {"seed": seed}) for seed in seeds]}

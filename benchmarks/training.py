@@ -26,6 +26,7 @@ def seconds_each(train, candidates: list[dict]) -> float:
 
 def compare(model: str, kind: str, device: str, rounds: int) -> dict:
     worker = worker_for(model, kind, device)
+    resolved = worker.trainers[model].resolved
 
     def ours(candidates):
         outcomes = evaluate(worker, candidates, 0)
@@ -36,13 +37,13 @@ def compare(model: str, kind: str, device: str, rounds: int) -> dict:
             list(best_losses(model, each, tensors_of(worker), bfloat16))
 
     ways = {"ours": ours, "plain": plain}
-    if worker.setups[model].model.stack:
+    if resolved.model.stack:
         ways["ours, unstacked"] = lambda candidates: [ours([each]) for each in candidates]
     if device == "cuda":
         ways["plain, bfloat16"] = partial(plain, bfloat16=True)
     times = {name: [] for name in ways}
     for seed in range(rounds + 1):
-        candidates = fs.optimizers.create("scout", worker.setups[model].space, seed=seed).ask()
+        candidates = fs.optimizers.create("scout", resolved.space.dimensions, seed=seed).ask()
         for name, train in ways.items():
             times[name].append(seconds_each(train, candidates if seed else candidates[:1]))
     # The first round only warms up.
@@ -59,6 +60,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     where = machine()
+    torch.set_num_threads(1)
     if options.device == "cuda":
         torch.set_float32_matmul_precision("high")
         where = torch.cuda.get_device_name()

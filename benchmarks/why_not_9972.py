@@ -10,8 +10,7 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-from faultsearch.search.setups import Form
-from faultsearch.training.process import seed_everything, set_up_process, training_numerics
+import torch
 from scipy.stats import zscore
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.model_selection import train_test_split
@@ -19,8 +18,12 @@ from sklearn.neighbors import LocalOutlierFactor
 
 from faultsearch.data.splits import Fold
 from faultsearch.models import Shape, load_model
+from faultsearch.optimizers.space import Space
+from faultsearch.specs.training import TrainingSpec
 from faultsearch.training.folds import FoldData
-from faultsearch.training.loop import Schedule, train
+from faultsearch.training.networks import NetworkTrainer
+from faultsearch.training.resolved import InputSpec, ResolvedModel
+from faultsearch.training.trainer import Schedule
 
 from harness import FEATURES_SOURCE
 
@@ -54,12 +57,12 @@ def trees(x, y, rows, splits):
 def network(x, y, rows, seed):
     """The paper's winner on all training rows: its test accuracy by epoch, which sets its rate."""
     fold = Fold(*train_test_split(rows, test_size=0.2, random_state=seed))
-    data = FoldData.load(x, y, fold, Form("features", "minmax", 9), "cpu")
-    seed_everything(seed, "cpu")
-    model = load_model("transformer-lstm")(TABLE_13, Shape(9, 1, 10))
-    schedule = Schedule(True, "accuracy", 128, 70, 8, math.inf, (), math.inf)
-    with training_numerics("cpu"):
-        return 1 - np.array(train([[model]], [data], schedule, seed)[0].curves[0].validation)
+    spec, model = InputSpec("features", "minmax", 9), load_model(name := "transformer-lstm")
+    resolved = ResolvedModel(name, model, spec, Shape(9, 1, 10), Space(model.space), {})
+    data, training = FoldData.load(x, y, y, fold, spec), TrainingSpec(epochs=70, plateau=8)
+    trainer = NetworkTrainer(resolved, [data], training, "accuracy", "cpu")
+    (fit,) = trainer.fit([(TABLE_13, seed)], Schedule(seed))
+    return 1 - np.array(fit.curves[0].validation)
 
 
 def main() -> None:
@@ -67,7 +70,7 @@ def main() -> None:
     parser.add_argument("--splits", type=int, default=40)
     parser.add_argument("--network-splits", type=int, default=5)
     options = parser.parse_args()
-    set_up_process(1)
+    torch.set_num_threads(1)
     table = pd.read_csv(FEATURES_SOURCE / "feature_time_48k_2048_load_1.csv")
     y, x = pd.factorize(table.pop("fault"))[0], table.to_numpy()
     settings = product(["auto", 0.05, 0.1, 0.15, 0.2], [2, 2.5, 3], ["after", "before", "beside"])

@@ -3,15 +3,17 @@
 import tempfile
 from functools import cache
 
-from faultsearch.training.worker import Worker
-
 import faultsearch as fs
 from faultsearch.data.audit import audit
 from faultsearch.data.splitter import Splitter
+from faultsearch.process import borrowed_process
+from faultsearch.search.output import copied_output
 from faultsearch.search.packs import Candidate, Pack
 from faultsearch.search.records import Outcome, SearchId
-from faultsearch.specs.job import Job
+from faultsearch.search.worker import evaluate_pack
 from faultsearch.storage import open_folder
+from faultsearch.tasks.classify.job import ClassifyJob
+from faultsearch.tasks.classify.worker import ClassifyWorker
 
 from harness import FEATURES_SOURCE, REPOSITORY
 
@@ -24,28 +26,35 @@ RECIPES = {
 _SCRATCH = tempfile.TemporaryDirectory()
 
 
-def job_for(model: str, kind: str, **values: object) -> Job:
+def job_for(model: str, kind: str, **values: object) -> ClassifyJob:
     models, dataset = [{"name": model, "input": kind}], str(RECIPES[kind][0])
-    return Job(name=model, dataset=dataset, models=models, split={"folds": 1}, **values)
+    return ClassifyJob(name=model, dataset=dataset, models=models, split={"folds": 1}, **values)
 
 
 @cache
-def worker_for(model: str, kind: str = "features", device: str = "cpu") -> Worker:
+def worker_for(model: str, kind: str = "features", device: str = "cpu") -> ClassifyWorker:
     (recipe, source), job = RECIPES[kind], job_for(model, kind)
     scratch = tempfile.mkdtemp(dir=_SCRATCH.name)
     dataset = fs.prepare(recipe, source=source, store=scratch, quiet=True)
     splitter = Splitter.of(dataset)
     split = splitter.split(job.split)
     columns, _ = audit(dataset, splitter, split)
-    return Worker(job, dataset, split, columns, open_folder(scratch) / "run", device)
+    return ClassifyWorker(job, dataset, split, columns, open_folder(scratch) / "run", device)
 
 
-def tensors_of(worker: Worker) -> tuple:
+def tensors_of(worker: ClassifyWorker) -> tuple:
     """The same scaled rows and class weights, for a peer."""
-    (data,) = worker.folds[worker.setups[worker.job.name].form]
-    return data.x, data.y, data.validation_x, data.validation_y, data.class_weights
+    ((train, validation),) = worker.trainers[worker.job.name].rows
+    return train.x, train.y, validation.x, validation.y, train.class_weights
 
 
-def evaluate(worker: Worker, candidates: list[dict], seed: int, **options) -> list[Outcome]:
+def outcomes_of(worker: ClassifyWorker, pack: Pack) -> list[Outcome]:
+    with borrowed_process(1):
+        return evaluate_pack(worker, pack, lambda _: copied_output())
+
+
+def evaluate(worker: ClassifyWorker, candidates: list[dict], seed: int, **options) -> list[Outcome]:
+    name = worker.job.name
     members = tuple(Candidate(number, 0, each, 0) for number, each in enumerate(candidates))
-    return list(worker.evaluate(Pack(SearchId(worker.job.name, "any", seed), members, **options)))
+    inputs = "stack" if worker.trainers[name].resolved.model.stack else None
+    return outcomes_of(worker, Pack(SearchId(name, "any", seed), members, inputs=inputs, **options))

@@ -21,7 +21,10 @@ from faultsearch.tasks.function.job import FunctionJob  # noqa: E402
 
 PAGE = Path(__file__).with_name("reference.md")
 PARTS = {
-    "Jobs": (Job, "Any job has these. A file may also have [`variants` and `quick`](jobs.md#variants)."),
+    "Jobs": (
+        Job,
+        "Any job has these. A file may also have [`variants` and `quick`](jobs.md#variants).",
+    ),
     "Classification jobs": (ClassifyJob, "These are for [classifiers](jobs.md)."),
     "Function jobs": (FunctionJob, "These are for [your own function](optimize.md)."),
     "Recipes": (Recipe, "Each has exactly one of `table`, `tables`, `recordings` and `rig`."),

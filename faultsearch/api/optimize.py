@@ -56,7 +56,9 @@ def optimize(
     function = Objective.named(objective).function if isinstance(objective, str) else objective
     target = Objective(function, choices)
     values = {
-        "name": "-".join(re.findall(r"[^\W_]+", target.name.removeprefix("__main__")))[-100:].strip("-"),
+        "name": "-".join(re.findall(r"[^\W_]+", target.name.removeprefix("__main__")))[-100:].strip(
+            "-"
+        ),
         **{"objective": target.name, "space": written, "start": label_of(start_value(start))},
         "optimizers": list(optimizer) if isinstance(optimizer, tuple) else optimizer,
         **{"trials": trials, "steps": steps, "repeats": repeats, "metric": metric, "mode": mode},

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from faultsearch.driver.runs import run_in
-from faultsearch.errors import InputError
+from faultsearch.errors import InputError, listing
 from faultsearch.optimizers.space import Params
 from faultsearch.search.problem import Problem
 from faultsearch.search.records import rank
@@ -24,6 +24,8 @@ def starting_candidates(job: Job, problems: Sequence[Problem]) -> dict[str, list
         for problem in searched:
             try:
                 candidate = problem.space.completed(given, problem.defaults)
+                if idle := [name for name in given if name not in candidate]:
+                    raise InputError(f"{listing(idle)} would have no effect beside the others.")
                 found.setdefault(problem.name, []).append(candidate)
             except InputError as error:
                 causes.append(f"In {problem.name}: {error}")

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -32,13 +33,21 @@ def dropout_mask(uniform: Tensor, rate: float) -> Tensor:
     return uniform.ge_(rate).div_(1 - rate)
 
 
+def _mask_like(x: Tensor, rate: float) -> Tensor:
+    return dropout_mask(torch.rand_like(x), rate)
+
+
+def _noise_like(x: Tensor, deviation: float) -> Tensor:
+    return torch.empty_like(x).normal_(0, deviation)
+
+
 class Dropout(nn.Module):
     def __init__(self, rate: float) -> None:
         super().__init__()
         if not 0 <= rate < 1:
             raise ValueError(f"dropout must be at least 0 and under 1, not {rate}")
         self.rate = rate
-        self._masks = Draws(lambda like: dropout_mask(torch.rand_like(like), rate))
+        self._masks = Draws(partial(_mask_like, rate=rate))
 
     def forward(self, x: Tensor) -> Tensor:
         return x * self._masks.like(x) if self.training and self.rate else x
@@ -49,7 +58,7 @@ class Noise(nn.Module):
 
     def __init__(self, deviation: float) -> None:
         super().__init__()
-        self._noise = Draws(lambda like: torch.empty_like(like).normal_(0, deviation))
+        self._noise = Draws(partial(_noise_like, deviation=deviation))
 
     def forward(self, x: Tensor) -> Tensor:
         return x + self._noise.like(x) if self.training else x

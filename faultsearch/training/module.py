@@ -1,5 +1,6 @@
 """A trained network with its preprocessing, as one torch module."""
 
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -50,7 +51,8 @@ class TrainedModel(nn.Module):
 
     def __init__(self, bundle: Bundle) -> None:
         super().__init__()
-        self._bundle, facts = bundle, bundle.manifest
+        # Without its ONNX sessions, which `torch.save` could not store.
+        self._bundle, facts = replace(bundle, members=[], novelty=None), bundle.manifest
         if not issubclass(kind := load_model(facts.model), nn.Module):
             raise InputError(
                 f"'{facts.model}' is no torch network. 'predict', 'export' and 'bundle' serve it."

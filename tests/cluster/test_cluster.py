@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import socket
 import time
 from collections import Counter
@@ -23,6 +24,7 @@ from faultsearch.search.records import Ended
 from faultsearch.storage import open_folder
 
 from local import BUCKET, LocalCluster, free_ports
+from support.examples import write_example
 from support.runs import assert_readers_agree, assert_same_run
 from support.workspace import (
     REPOSITORY,
@@ -335,6 +337,47 @@ def test_gpus_from_zero_with_a_population_far_larger_than_the_cluster(cluster, t
             assert trials_done(f"{STORE}/runs/no-fallback") == 0
     finally:
         cluster.kill("gpu")
+
+
+@pytest.mark.parametrize("name", ["boosting", "loop"])
+def test_a_function_of_the_manual_is_submitted_killed_and_gives_the_local_trials(cluster, name):
+    script, url = write_example(name, "project"), f"{STORE}/runs/{name}"
+    local = {"FAULTSEARCH_OUT": "../local", "FAULTSEARCH_WORKERS": "0"}
+    command(script, program="python", cwd="project", env=local)
+    variables = json.dumps({"env_vars": {"FAULTSEARCH_OUT": url}})
+    job = ["job", "submit", "--working-dir", ".", "--runtime-env-json", variables]
+    client = start(*job, "--", "python", script, program="ray", cwd="project")
+    wait_until(lambda: trials_done(url) or client.poll() is not None)
+    os.kill(int(fs.open_run(url).history.starts[0].driver.rpartition(":")[2]), signal.SIGKILL)
+    finish(client, 1)
+    # The script began it, and the job file that it left goes on.
+    Path("project/job.yaml").write_bytes(open_folder(url).read("job.yaml"))
+    assert "The best: " in finish(submit(name, cwd="project")).stdout
+    assert_frame_equal(results(url), results("local"), check_exact=True)
+    assert b"The best" in open_folder(url).read("report.html")
+
+
+def test_a_notebooks_function_goes_to_the_cluster_with_two_gpus_for_each_trial(cluster):
+    """The GPUs are logical."""
+    notebook = f"""
+import os, numpy as np, faultsearch as fs
+data = np.arange(4)
+def objective(params, trial):
+    print(trial.device, os.environ["CUDA_VISIBLE_DEVICES"])
+    if params["size"] == (3,):
+        os.abort()
+    return data[params["size"]]
+options = dict(out="{STORE}/runs/notebook", address="{cluster.address}", gpus_per_trial=2)
+print(fs.optimize(objective, dict(size=[(3,), (1,), (2,)]), **options).best)
+"""
+    cluster.start_worker("gpus", cpus=2, gpus=2)
+    try:
+        assert command("-c", notebook, program="python", cwd=".").stdout == "{'size': (1,)}\n"
+    finally:
+        cluster.kill("gpus")
+    run = fs.open_run(f"{STORE}/runs/notebook")
+    assert run.logs(model="objective").count("cuda 0,1") == 3
+    assert "in objective" in run.logs(failed=True)
 
 
 def test_submit_ships_own_code_and_local_data_and_nothing_holds_a_secret(cluster, tmp_path):

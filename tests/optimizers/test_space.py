@@ -6,7 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from faultsearch import Choice, Float, InputError, Int
+from faultsearch.optimizers import create
 from faultsearch.optimizers.space import Space
+
+from support.optimizing import run_out
 
 shares = st.floats(0, 1)
 
@@ -76,3 +79,47 @@ def test_choices_may_be_lists_or_equal_across_types():
 def test_a_space_that_makes_no_sense_is_refused(make):
     with pytest.raises(InputError):
         make()
+
+
+@pytest.mark.parametrize(
+    ("dimension", "values"),
+    [
+        (Int(16, 70, step=16), [16, 32, 48, 64]),
+        (Int(-3, 3, step=3), [-3, 0, 3]),
+        (Float(0, 0.3, step=0.1), [0.0, 0.1, 0.2, 0.3]),
+        (Float(0.05, 0.5, step=0.2), [0.05, 0.25, 0.45]),
+    ],
+)
+def test_a_step_gives_its_values_equally_often(dimension, values):
+    shares = (np.arange(1200) + 0.5) / 1200
+    assert Counter(map(dimension.decode, shares)) == dict.fromkeys(values, 1200 / len(values))
+    assert [type(each) for each in dimension.every_value()] == list(map(type, values))
+    with pytest.raises(InputError, match="between two values"):
+        dimension.code(np.mean(values[:2]))
+
+
+@given(
+    st.sampled_from([Int, Float]),
+    st.integers(1, 9),
+    st.integers(1, 7),
+    st.booleans(),
+    st.floats(0, 1),
+)
+def test_a_stepped_value_survives_encoding_and_snapping(kind, low, step, log, share):
+    scale = 1 if kind is Int else 0.01
+    dimension = kind(low * scale, 50 * scale, log, step=step * scale)
+    value = dimension.decode(share)
+    assert dimension.code(value) == value == dimension.decode(dimension.encode(value))
+    assert dimension.snap(np.array([share]))[0] == pytest.approx(dimension.encode(value))
+
+
+@pytest.mark.parametrize("name", ["scout", "fox", "tpe"])
+@pytest.mark.parametrize(
+    "values", [[np.array([1.0, 2.0]), np.array([1.0, 5.0])], [float("nan"), 0.0, -1.0]]
+)
+def test_choices_of_arrays_or_nan_and_steps_are_searched_to_the_last(name, values):
+    space = {"it": Choice(values), "x": Float(0, 1, step=0.5, when={"it": values[:1]})}
+    proposed = [
+        repr(c) for each in run_out(create(name, space, population=2, budget=99), len) for c in each
+    ]
+    assert len(proposed) == len(set(proposed)) == len(values) + 2

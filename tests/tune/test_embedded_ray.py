@@ -10,7 +10,16 @@ import pytest
 
 import faultsearch as fs
 
-from support.workspace import TESTS, alive, finish, python_path, start, toy, trials_done, wait_until, write_job
+from support.workspace import (
+    alive,
+    finish,
+    python_path,
+    start,
+    toy,
+    trials_done,
+    wait_until,
+    write_job,
+)
 
 pytestmark = pytest.mark.ray
 # Runs in every Python process. Ray looks for its bootstrap file just before it asks the clouds.

@@ -3,15 +3,18 @@
 import os
 import signal
 import time
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pytest
 from ray import tune
 from ray.tune.schedulers import ASHAScheduler
+from ray.tune.search import Repeater
 
 import faultsearch as fs
 from faultsearch.tune import KeepWarm, PopulationSearch, connect
+from faultsearch.tune.private import check_ray
 from faultsearch.tune.spaces import TuneSpace
 
 
@@ -148,3 +151,117 @@ def test_a_continuous_domain_has_the_quantiles_that_tune_samples(domain):
 def test_what_cannot_be_searched_is_named(domain):
     with pytest.raises(fs.InputError, match="'p'"):
         TuneSpace({"p": domain})
+
+
+def searcher_for(space, samples, **options):
+    searcher = PopulationSearch(**options)
+    searcher.set_search_properties("loss", "min", space, num_samples=samples)
+    return searcher
+
+
+def run_by_hand(searcher, loss):
+    """As Tune would, one trial at a time."""
+    configs = []
+    while (config := searcher.suggest(name := f"by-hand-{len(configs)}")) != searcher.FINISHED:
+        configs.append(config)
+        searcher.on_trial_complete(name, {"loss": loss(config)})
+    return configs
+
+
+NESTED = {
+    "a": {"x": tune.uniform(0, 1), "n": [tune.qrandint(0, 20, 4)]},
+    "c": tune.choice(["p", {"k": 1}]),
+    "fixed": 1,
+}
+
+
+def test_points_to_evaluate_come_first_nested_flat_or_in_part():
+    whole = {"a": {"x": 0.25, "n": [8]}, "c": {"k": 1}, "fixed": 1}
+    searcher = searcher_for(NESTED, 8, points_to_evaluate=[whole, {"a/x": 0.75}])
+    configs = run_by_hand(searcher, lambda config: config["a"]["x"])
+    assert (configs[0], configs[1]["a"]["x"], len(configs)) == (whole, 0.75, 8)
+
+
+@pytest.mark.parametrize(
+    ("point", "message"),
+    [({"a/x": 2}, "'a/x': 2 is outside"), ({"c": "q"}, "not one of"), ({"fixd": 1}, "'fixed'")],
+)
+def test_a_point_outside_the_space_is_refused(point, message):
+    with pytest.raises(fs.InputError, match=message):
+        searcher_for(NESTED, 8, points_to_evaluate=[point]).suggest("first")
+
+
+@pytest.mark.parametrize("way", ["rewards", "before the space", "after the space"])
+def test_evaluated_points_guide_the_search_cost_no_budget_and_are_not_proposed(way):
+    known = [{"n": n} for n in range(0, 1000, 25)]
+    losses, space = [abs(each["n"] - 400) for each in known], {"n": tune.randint(0, 1000)}
+    given = {"points_to_evaluate": known, "evaluated_rewards": losses} if way == "rewards" else {}
+    searcher = PopulationSearch(population=2, **given)
+    if way == "after the space":
+        searcher.set_search_properties("loss", "min", space, num_samples=4)
+    for point, loss in zip(known, losses, strict=True) if not given else ():
+        searcher.add_evaluated_point(point, loss)
+    searcher.set_search_properties("loss", "min", space, num_samples=4)
+    configs = run_by_hand(searcher, lambda config: abs(config["n"] - 400))
+    assert len(configs) == 4
+    assert all(config not in known and abs(config["n"] - 400) < 50 for config in configs)
+
+
+def test_several_metrics_are_refused():
+    searcher = PopulationSearch(
+        space={"x": tune.uniform(0, 1)}, metric=["a", "b"], mode=["min"] * 2
+    )
+    with pytest.raises(fs.InputError, match="one metric"):
+        searcher.suggest("first")
+
+
+@pytest.mark.ray
+@pytest.mark.usefixtures("_ray")
+def test_a_repeater_gets_each_candidate_as_often_as_it_asks():
+    def trainable(config):
+        time.sleep(0.2 * config["__trial_index__"])
+        return {"loss": abs(config["x"] - 2)}
+
+    searcher = Repeater(PopulationSearch("fox", population=2), repeat=2)
+    grid = fit(trainable, {"x": tune.uniform(-5, 5)}, searcher, 12, scheduler=KeepWarm(2))
+    assert list(Counter(result.config["x"] for result in grid).values()) == [2] * 6
+
+
+@pytest.mark.ray
+@pytest.mark.usefixtures("_ray")
+@pytest.mark.parametrize("option", ["restart_errored", "resume_errored"])
+def test_the_results_of_restarted_trials_reach_the_optimizer(tmp_path, option):
+    def trainable(config):
+        if not (tmp_path / "mended").exists() and config["x"] < 0.9:
+            raise OSError("the share is not mounted")
+        return {"loss": abs(config["x"] - 0.4)}
+
+    searcher = PopulationSearch(population=5)
+    grid = fit(trainable, {"x": tune.uniform(0, 1)}, searcher, 10, max_concurrent_trials=1)
+    assert grid.num_errors >= 4
+    (tmp_path / "mended").touch()
+    grid = tune.Tuner.restore(str(tmp_path / "own"), trainable, **{option: True}).fit()
+    restored = PopulationSearch()
+    restored.restore_from_dir(str(tmp_path / "own"))
+    told = sorted(loss for _, loss in restored._results.values())
+    assert told == sorted(result.metrics["loss"] for result in grid)
+
+
+def test_a_result_that_replaces_a_failure_steers_the_next_generation():
+    searcher = searcher_for({"x": tune.uniform(0, 1)}, 24, population=12)
+    failed = [searcher.suggest(str(number)) for number in range(12)]
+    for number in range(12):
+        searcher.on_trial_complete(str(number), error=True)
+    for config in failed:
+        result = {"loss": abs(config["x"] - 0.4), "config/x": config["x"]}
+        searcher.on_trial_complete("restarted", result)
+    later = run_by_hand(searcher, lambda config: 0)
+    # At random the median would be 0.25.
+    assert np.median([abs(config["x"] - 0.4) for config in later]) < 0.1
+
+
+def test_a_ray_that_lacks_a_private_part_is_refused_by_its_name(monkeypatch):
+    monkeypatch.delattr("ray._private.node.Node.start_api_server")
+    check_ray.cache_clear()
+    with pytest.raises(fs.FaultsearchError, match=r"lacks .*Node\.start_api_server.*2\.59"):
+        connect().__enter__()

@@ -1,0 +1,3 @@
+from faultsearch.results.run import Run
+
+RUN = Run
