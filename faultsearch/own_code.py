@@ -5,6 +5,7 @@ import hashlib
 import inspect
 import sys
 import sysconfig
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib.util import find_spec, resolve_name
@@ -92,6 +93,53 @@ def _syntax(file: Path) -> ast.Module:
 def module_digests(names: Iterable[str]) -> dict[str, str]:
     """A hash of each of `own_modules`, comments and layout aside."""
     return {name: hashed(ast.unparse(_syntax(file))) for name, file in own_modules(names).items()}
+
+
+def changed_settings(names: Iterable[str]) -> dict[str, dict[str, object]]:
+    """By module, what has been set since its import, as by `config.DEPTH = args.depth`.
+
+    These are the plain values that it assigns once, as a literal, and that now differ from that.
+    """
+    found: dict[str, dict[str, object]] = {}
+    for module, file in own_modules(names).items():
+        held, tree = getattr(sys.modules.get(module), "__dict__", {}), _syntax(file)
+        stores = Counter(
+            node.id
+            for node in ast.walk(tree)
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+        )
+        found[module] = {
+            name: held[name]
+            for name, literal in _literals(tree)
+            if stores[name] == 1 and _is_plain(held.get(name, ...)) and held[name] != literal
+        }
+    return found
+
+
+def _literals(tree: ast.Module) -> Iterator[tuple[str, object]]:
+    for node in tree.body:
+        match node:
+            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
+                with suppress(ValueError, TypeError):
+                    yield name, ast.literal_eval(value or ast.Name(name))
+
+
+def _is_plain(value: object) -> bool:
+    if isinstance(value, list | tuple | set | dict):
+        return all(map(_is_plain, value.items() if isinstance(value, dict) else value))
+    return value is None or isinstance(value, int | float | str | Path)
+
+
+def keys_read(names: Iterable[str]) -> set[str]:
+    """Each text that `own_modules` use as in `x["text"]` or `x.get("text")`."""
+    found = set()
+    for node in (n for file in own_modules(names).values() for n in ast.walk(_syntax(file))):
+        match node:
+            case ast.Subscript(_, ast.Constant(str(key)), ast.Load()) | ast.Call(
+                ast.Attribute(_, "get" | "pop"), [ast.Constant(str(key)), *_]
+            ):
+                found.add(key)
+    return found
 
 
 def class_digests(names: Iterable[str]) -> dict[str, str]:

@@ -60,6 +60,7 @@ def optimize(
             "-"
         ),
         **{"objective": target.name, "space": written, "start": label_of(start_value(start))},
+        "objects": list(choices),
         "optimizers": list(optimizer) if isinstance(optimizer, tuple) else optimizer,
         **{"trials": trials, "steps": steps, "repeats": repeats, "metric": metric, "mode": mode},
         **{"population": population, "time": time, "seed": seed, "workers": workers},

@@ -33,15 +33,12 @@ def with_sizes(task: Task, earlier: RunManifest | None) -> Job:
     return job.model_copy(update=sizes)
 
 
-def refuse_other_values(run: Folder, task: Task, earlier: RunManifest, history: History) -> bool:
-    """Gives whether a key has changed that may only do so while the run has no result."""
+def refuse_other_values(run: Folder, task: Task, earlier: RunManifest, history: History) -> None:
     # A key that the run predates gets its default.
     was, now = map(task.fixed_values, (task.job_type.model_validate(earlier.job), task.job))
-    changes = list(differences(was, now))
-    for key, old, new in changes:
+    for key, old, new in differences(was, now):
         if history.has_result or key not in task.keys_fixed_by_results:
             raise InputError(f"'{key}' is {new}, but the run at {run} has {old}. {NEW_RUN}")
-    return bool(changes)
 
 
 def refuse_smaller_budget(run: Folder, history: History, job: Job) -> None:
@@ -56,8 +53,11 @@ def refuse_smaller_budget(run: Folder, history: History, job: Job) -> None:
 
 
 def refuse_fewer_searches(run: Folder, history: History, planned: Collection[SearchId]) -> None:
+    """One that has no result, such as that of a model that cannot be mended, may go."""
     for search in history.planned:
-        if search not in planned:
+        trials = history.trials[search].values()
+        has_result = search in history.finals or any(t.outcome.loss is not None for t in trials)
+        if search not in planned and has_result:
             raise InputError(
                 f"The run at {run} has {search}, which this job lacks. A run can only grow: list "
                 "its models and optimizers beside the new ones, keep 'seed' and raise 'repeats' "

@@ -27,7 +27,7 @@ from faultsearch.search.records import Ended, Started
 from faultsearch.specs.files import to_yaml
 from faultsearch.storage import Folder
 from faultsearch.tasks import run_class
-from faultsearch.tasks.task import VALUE, Task
+from faultsearch.tasks.task import Task
 from faultsearch.tune.private.fork_server import fork_server
 
 log = logging.getLogger(__name__)
@@ -59,8 +59,6 @@ def execute(task: Task, folder: Folder, quiet: bool, retry: bool = False) -> Run
         try:
             _drive(task, plan, folder, recorder, quiet, fork_socket)
         finally:
-            if job.workers == 0:
-                _forget_changing_values(task, folder, opened)
             if not plan.width:  # all its work is done, even if a search has failed
                 leave_report(job, snapshot, plan.clock)
     return run_in(folder)
@@ -110,7 +108,10 @@ def _drive(
                 log.warning("%s", _after_failures(folder))
                 raise FaultsearchError(failure)
         except Exception as error:
-            recorder.end(Ended(time=time.time(), state="failed", error=redacted(str(error))))
+            cause, is_complete = redacted(str(error)), not plan.width or None
+            recorder.end(
+                Ended(time=time.time(), state="failed", error=cause, is_complete=is_complete)
+            )
             raise
         except BaseException:
             log.warning("Stopped. The same command resumes the run.")
@@ -143,7 +144,8 @@ def _evaluate(
         tick()
 
     if job.workers == 0:
-        run_in_process(plan, job, start_worker, on_step)
+        with task.evaluating_here():
+            run_in_process(plan, job, start_worker, on_step)
         return
     content = pickled(start_worker)
     from faultsearch.tune import connect  # imports Ray
@@ -154,13 +156,3 @@ def _evaluate(
 
     demand = Demand.of(job, lambda: task.can_use_gpu(is_embedded))
     run_experiment(plan, job, content, demand, is_embedded, on_step)
-
-
-def _forget_changing_values(task: Task, folder: Folder, opened: OpenedRun) -> None:
-    """A value that the objective itself has changed, such as a counter, is no part of its code."""
-    code = opened.manifest.code
-    if any(digest.startswith(VALUE) for digest in code.values()):
-        now = task.code()
-        kept = {n: d for n, d in code.items() if not d.startswith(VALUE) or now.get(n) == d}
-        if kept != code:
-            folder.write(MANIFEST, opened.manifest.model_copy(update={"code": kept}).to_bytes())

@@ -80,10 +80,10 @@ def open_or_create(task: Task, folder: Folder, started: float, retry: bool) -> O
     history, changed = History(journal.records), []
     if earlier:
         changed = changes.changed_code(earlier.code, manifest.code)
-        has_new_values = changes.refuse_other_values(folder, task, earlier, history)
+        changes.refuse_other_values(folder, task, earlier, history)
         changes.refuse_smaller_budget(folder, history, job)
         # Without a result there is nothing to mix up, so any change is taken for a fix.
-        retry |= bool(changed or has_new_values) and not history.has_result
+        retry |= bool(changed or earlier.job != manifest.job) and not history.has_result
         changes.refuse_changed_code(folder, [] if retry else changed)
 
     problems = task.problems(manifest)

@@ -21,9 +21,9 @@ class Draws:
         self._drawn = torch.empty(0)
 
     def like(self, x: Tensor) -> Tensor:
-        if x.is_cuda:
+        if not x.is_cpu:
             return self._draw(x)
-        if len(self._drawn) < x.numel() + SPARE_DRAWS:
+        if len(self._drawn) < x.numel() + SPARE_DRAWS or self._drawn.dtype != x.dtype:
             self._drawn = self._draw(x.new_empty(x.numel() + SPARE_DRAWS))
         start = random.randrange(len(self._drawn) - x.numel())
         return self._drawn[start : start + x.numel()].view(x.shape)

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
-from faultsearch.errors import InputError
+from faultsearch.errors import InputError, listing
 from faultsearch.models.model import ONNX_OPSETS, Array, Model, Weights, rows_at_once
 from faultsearch.optimizers.space import Float, Int, Params
 
@@ -100,7 +100,10 @@ class Network(Model, nn.Module):
         return {name: value.cpu().numpy() for name, value in self.state_dict().items()}
 
     def with_weights(self, weights: Weights) -> Self:
-        self.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+        # A hook may have added a module, such as a weighted loss, that a new network still lacks.
+        state = {name: torch.tensor(value) for name, value in weights.items()}
+        if missing := self.load_state_dict(state, strict=False).missing_keys:
+            raise RuntimeError(f"There are no weights for {listing(missing)}.")
         return self
 
     def to_onnx(self) -> bytes:

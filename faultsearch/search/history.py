@@ -39,7 +39,7 @@ class History:
         self.log: list[Logged] = []
         # Each search's latest final fit, whatever became of it.
         self.attempts: dict[SearchId, Trial] = {}
-        # Each search's latest usable final fit, and those as they stood when the run last finished.
+        # Each search's latest usable final fit, and those from when the run was last complete.
         self.finals: dict[SearchId, Trial] = {}
         self.finished_finals: Mapping[SearchId, Trial] = {}
         self.seconds_spent = 0.0
@@ -55,7 +55,7 @@ class History:
             elif isinstance(record, Ended):
                 self._pass_time(record.time)
                 self.end = record
-                if record.state == "finished":
+                if self.is_complete:
                     self.finished_finals = dict(self.finals)
             else:
                 self.log.append(record)
@@ -70,6 +70,11 @@ class History:
         return sum(map(len, self.trials.values()))
 
     @property
+    def is_complete(self) -> bool:
+        """Whether the last driver did all its work, even if a search failed."""
+        return bool(self.end and (self.end.state == "finished" or self.end.is_complete))
+
+    @property
     def has_result(self) -> bool:
         trials = (trial for each in self.trials.values() for trial in each.values())
         return bool(self.finals) or any(trial.outcome.loss is not None for trial in trials)
@@ -79,16 +84,18 @@ class History:
         return None if search in self._has_later_trials else self.attempts.get(search)
 
     def standing_final(
-        self, search: SearchId, inputs: str, time_limit: float | None
+        self, search: SearchId, inputs: str, time_limit: float | None, has_gone_on: bool
     ) -> Trial | None:
         """The search's final fit, unless its inputs have changed or it could now take longer."""
         final = self.attempts.get(search)
         if final is None or final.outcome.status != "ok":
             return None
-        if final.outcome.is_cut_short and (time_limit or math.inf) > self._time_limits[search]:
+        # Formats 1 and 2 have no hash, and do not say whether the clock cut a fit short.
+        may_be_short = final.outcome.is_cut_short or final.inputs is None
+        if may_be_short and (time_limit or math.inf) > self._time_limits[search]:
             return None
-        if final.inputs is None:  # formats 1 and 2 have no hash
-            return self.current_attempt(search)
+        if final.inputs is None:
+            return None if has_gone_on else self.current_attempt(search)
         return final if final.inputs == inputs else None
 
     def _start(self, start: Started) -> None:

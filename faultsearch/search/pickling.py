@@ -4,6 +4,8 @@ import io
 import linecache
 import marshal
 import pickle
+from collections.abc import Callable
+from functools import lru_cache
 from types import CodeType
 from typing import Any
 
@@ -11,15 +13,28 @@ import cloudpickle
 
 from faultsearch.errors import InputError
 
+# It is pickled by its name, which no worker can look up in a script.
+CACHED_FUNCTION = type(lru_cache(print))
+
 
 class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, CACHED_FUNCTION) and _is_sent_whole(value):
+            return _cached, (value.__wrapped__, value.cache_parameters())
         if not isinstance(value, CodeType):
             return super().reducer_override(value)
         # Only the function's own lines, since the rest of a script may hold a password.
         numbers = range(value.co_firstlineno, _last_line(value) + 1)
         lines = {number: linecache.getline(value.co_filename, number) for number in numbers}
         return _load_code, (marshal.dumps(value), lines)
+
+
+def _is_sent_whole(function: Any) -> bool:
+    return function.__module__ == "__main__" or "<locals>" in function.__qualname__
+
+
+def _cached(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+    return lru_cache(**options)(function)
 
 
 def _last_line(code: CodeType) -> int:

@@ -49,6 +49,7 @@ class Plan:
         self._running = self._most_running = 0
         self._final_queue: deque[Pack] = deque()
         self._has_final: set[SearchId] = set()
+        self._have_gone_on: set[SearchId] = set()
         for problem in problems:
             for seed in job.seeds if problem.baseline is not None else ():
                 self.baselines.append(baseline := SearchId(problem.name, UNTUNED, seed))
@@ -196,6 +197,7 @@ class Plan:
         if pack.final:
             self.finals[pack.search] = trials[0]
         else:
+            self._have_gone_on.add(pack.search)
             (search := self.searches[pack.search]).settle(trials)
             self._queue_final_if_ended(search)
             for trial in trials:
@@ -221,8 +223,7 @@ class Plan:
     def _queue_final_if_ended(self, search: Search) -> None:
         final_fit, has_ended = search.problem.final_fit, search.best and not search.width
         if final_fit and has_ended and search.identity not in self._has_final:
-            complete = (trial for trial in search.trials.values() if trial.outcome.status == "ok")
-            chosen = final_fit.finalists(sorted(complete, key=rank))
+            chosen = final_fit.finalists(sorted(search.repeatable_trials(), key=rank))
             candidates = {t.number: Candidate(t.number, t.generation, t.params, 0) for t in chosen}
             best = candidates[min(chosen, key=rank).number]
             self._queue_final(search.identity, search.problem, list(candidates.values()), best)
@@ -239,7 +240,8 @@ class Plan:
         settings = problem.final_fit and problem.final_fit.settings
         inputs = digest([[each.params for each in finalists], numbers, settings])
         self._has_final.add(search)
-        if standing := self._history.standing_final(search, inputs, self._job.time):
+        has_gone_on = search in self._have_gone_on
+        if standing := self._history.standing_final(search, inputs, self._job.time, has_gone_on):
             self.finals[search] = standing
         else:
             pack = Pack(search, (best or finalists[0],), True, tuple(finalists), inputs)

@@ -1,7 +1,7 @@
 """What a task asks the engine to search."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 from faultsearch.optimizers.space import Params, Space
@@ -34,6 +34,8 @@ class Problem:
     first: Sequence[Params] = ()
     # The values that hold for parameters that are not searched.
     defaults: Params = field(default_factory=dict)
+    # Names that its code mentions, so that a branch that no trial has taken may read them.
+    readable: Collection[str] = ()
     # Parameters that get a final fit without any search.
     baseline: Params | None = None
     final_fit: FinalFit | None = None

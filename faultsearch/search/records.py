@@ -138,6 +138,8 @@ class Ended(BaseModel):
     time: float
     state: State
     error: str | None = None
+    # Set for a run that has failed with no work left, so that its other searches' results stand.
+    is_complete: bool | None = None
 
 
 class Logged(BaseModel):

@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from faultsearch.errors import InputError
 from faultsearch.optimizers import Budget, Optimizer
-from faultsearch.optimizers.space import Params
+from faultsearch.optimizers.space import Choice, Params
 from faultsearch.search.history import Stage
 from faultsearch.search.packs import Candidate, Pack, cut_packs, digest
 from faultsearch.search.problem import Problem
@@ -78,6 +78,17 @@ class Search:
             self._ask()
             self._queue_unfinished()
 
+    def repeatable_trials(self) -> list[Trial]:
+        """The complete ones that have a value for each of today's parameters, if there are any."""
+        complete = [trial for trial in self.trials.values() if trial.outcome.status == "ok"]
+        whole = [
+            trial
+            for trial in complete
+            if trial.number not in self._stage.earlier
+            or self._completed(trial).keys() <= {*self.problem.defaults, *trial.params}
+        ]
+        return whole or complete
+
     @property
     def width(self) -> int:
         """The most packs that it can still have running at once. Zero when it has ended."""
@@ -143,20 +154,24 @@ class Search:
     def _in_space(self, trial: Trial) -> Params | None:
         """An earlier trial as a candidate of today's space, which may have more parameters.
 
-        None if the space lacks the value that one of those then had.
+        None if a new range lacks the value that it then had, as a logarithmic one lacks 0.
         """
-        space, unread = self.problem.space, trial.outcome.unread or ()
-        given = {n: v for n, v in trial.params.items() if n in space.dimensions or n not in unread}
+        candidate, then = self._completed(trial), self.problem.defaults | trial.params
+        return candidate if all(then.get(n, ...) == v for n, v in candidate.items()) else None
+
+    def _completed(self, trial: Trial) -> Params:
+        dimensions, defaults = self.problem.space.dimensions, self.problem.defaults
+        unread = trial.outcome.unread or ()
+        given = {n: v for n, v in defaults.items() if isinstance(dimensions.get(n), Choice)}
+        given |= {n: v for n, v in trial.params.items() if n in dimensions or n not in unread}
         try:
-            candidate = space.completed(given, self.problem.defaults)
+            return self.problem.space.completed(given, defaults)
         except InputError as error:
             raise InputError(
                 f"The space of {self.problem.name} no longer holds its trial {trial.number}. "
                 f"{error} A run's space can only grow. To search another one from this run's best "
                 "trials, give another --out, and this run as 'start'."
             ) from None
-        then = self.problem.defaults | given
-        return candidate if all(then.get(n, ...) == v for n, v in candidate.items()) else None
 
     def _ask(self) -> None:
         proposed, generation = self._optimizer.ask(), self._optimizer.generation

@@ -46,10 +46,11 @@ class UnreadParameters:
         names = " and ".join(f"'{name}'" for name in unread)
         found = f"{self._problem.name} searches {names}, which none of its trials read."
         dimensions, branching = self._problem.space.dimensions, self._tried.keys() - unread
-        if all(len(self._tried[name]) >= dimensions[name].size for name in branching):
+        is_all_tried = all(len(self._tried[name]) >= dimensions[name].size for name in branching)
+        if is_all_tried and not set(unread).issubset(self._problem.readable):
             raise InputError(
                 f"{found} Take that out of the space to go on, or read it and give another --out."
             )
         if has_ended:
-            log.warning("%s Only a choice that was not tried could read it.", found)
+            log.warning("%s Only a branch that no trial took could read it.", found)
             self._suspects.clear()

@@ -60,7 +60,9 @@ def _evaluate_together(worker: Worker, pack: Pack, watch: Watch) -> list[Outcome
             outcomes = worker.evaluate(pack)
         except (FaultsearchError, bdb.BdbQuit):
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
+            if _is_request_to_stop(error):
+                raise
             outcomes, trace = [_failure(error)], _traceback(error)
     if len(outcomes) < len(candidates):
         halves = candidates[: len(candidates) // 2], candidates[len(candidates) // 2 :]
@@ -74,7 +76,14 @@ def _evaluate_together(worker: Worker, pack: Pack, watch: Watch) -> list[Outcome
     return outcomes
 
 
-def _failure(error: Exception) -> Outcome:
+def _is_request_to_stop(error: BaseException) -> bool:
+    """Our handler of SIGTERM and Ray's call `sys.exit`, as a user's code may do too."""
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    package = frame.f_globals.get("__name__", "").partition(".")[0]
+    return isinstance(error, SystemExit) and package in ("faultsearch", "ray")
+
+
+def _failure(error: BaseException) -> Outcome:
     kind, message = type(error).__name__, str(error).strip()
     if not message:  # a bare `assert`, for one
         frame = traceback.extract_tb(error.__traceback__)[-1]
@@ -89,7 +98,7 @@ def _failure(error: Exception) -> Outcome:
     )
 
 
-def _traceback(error: Exception) -> str:
+def _traceback(error: BaseException) -> str:
     """From the task's worker down."""
     frames = error.__traceback__ and error.__traceback__.tb_next
     return "".join(traceback.format_exception(type(error), error, frames))

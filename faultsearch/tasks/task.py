@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -15,8 +16,6 @@ from faultsearch.specs.job import Job
 from faultsearch.storage import Folder
 
 NEW_RUN = "Put it back to resume, or give another --out for a new run."
-# The kind of a hash in `Task.code` that is of a value, and not of code.
-VALUE = "value"
 
 
 class Task(ABC):
@@ -73,6 +72,10 @@ class Task(ABC):
     def code(self) -> dict[str, str]:
         """A hash of each part of the user's own code, by name."""
         return class_digests(self.job.own_classes)
+
+    def evaluating_here(self) -> AbstractContextManager[object]:
+        """Surrounds the trials of `workers: 0`, which may change this process's values."""
+        return nullcontext()
 
     def announcement(self, manifest: RunManifest) -> Iterator[tuple[int, str]]:
         """What the log says at the start: lines with their levels."""

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from faultsearch.data.columns import spelled_as
 from faultsearch.data.options import Data, DataOptions
 from faultsearch.errors import InputError, listing
-from faultsearch.models import load_model
+from faultsearch.models import Model, load_model
 from faultsearch.serving.bundle import Bundle
 from faultsearch.serving.preprocessing import Scaler
 from faultsearch.serving.samples import model_input, read_samples
@@ -23,22 +23,31 @@ class Scaling(nn.Module):
     centre: Tensor
     spread: Tensor
     typical: Tensor
+    like_weights: Tensor
 
     def __init__(self, scaler: Scaler, steps: int) -> None:
         super().__init__()
         self.is_robust, self.steps = scaler.method == "robust", steps
         for name in ("centre", "spread", "typical"):
             self.register_buffer(name, torch.tensor(getattr(scaler, name)))
+        self.register_buffer("like_weights", torch.empty(0), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
         values = x if x.ndim == 2 else x.transpose(1, 2)
         values = torch.where(values.isnan(), self.typical.to(x.dtype), values)
         values = (values - self.centre.to(x.dtype)) / self.spread.to(x.dtype)
-        values = (values.asinh() if self.is_robust else values).float()
+        values = (values.asinh() if self.is_robust else values).to(self.like_weights.dtype)
         if x.ndim == 2:
             return values[..., None]
         padded = nn.functional.pad(values, (0, 0, -x.shape[2] % self.steps, 0))
         return padded.reshape(len(x), self.steps, -1)
+
+
+def _require_same_answers(network: Model, bundle: Bundle) -> None:
+    """The weights would also fit code that has, say, another activation. Their graph does not."""
+    x = np.random.default_rng(0).standard_normal((8, *bundle.manifest.shape[:2]), np.float32)
+    if not np.allclose(network.probabilities(x), bundle.members[0].model.probabilities(x), 0, 1e-3):
+        raise RuntimeError("It no longer gives the stored model's answers.")
 
 
 class TrainedModel(nn.Module):
@@ -64,9 +73,11 @@ class TrainedModel(nn.Module):
                 kind(dict(facts.params), facts.shape).with_weights(each.weights)
                 for each in bundle.members
             ]
+            _require_same_answers(networks[0], bundle)
         except RuntimeError as error:
             raise InputError(
-                f"The code of '{facts.model}' no longer fits its weights: {error}"
+                f"The code of '{facts.model}' has changed since it was trained. {error} Put it "
+                "back, or resume the run with --retry, which trains the model again."
             ) from None
         self.networks = nn.ModuleList(cast(list[nn.Module], networks))
         self.eval()

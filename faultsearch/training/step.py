@@ -140,9 +140,14 @@ class HookedLearner(Learner):
             self.module.zero_grad()
             loss = self.module.training_loss(x, y, self._rows.class_weights)
             loss.backward()
-            return loss.detach()
+            losses.append(loss.detach())
+            return losses[-1]
 
-        self._loss_sums += self._optimizer.step(closure)  # type: ignore[arg-type]
+        losses: list[Tensor] = []
+        self._optimizer.step(closure)  # type: ignore[arg-type]
+        if not losses:
+            raise TypeError("The optimizer's step(closure) must call its closure.")
+        self._loss_sums += losses[0]
         if self._schedule and self._per_batch and not isinstance(self._schedule, ReduceLROnPlateau):
             self._schedule.step()
 

@@ -129,7 +129,11 @@ class WinnerMaker:
         pairs = list(zip(self._trainer.folds, fit.models, strict=True))
         kept = pairs[:1] if self._trainer.builds_ensembles else pairs
         members = [Member(data.scaler, model, {}) for data, model in kept]
-        return cost_of(Bundle(self._manifest, members, self._first_novelty))
+        # Any calibration adds the same to the graph.
+        prior = self._manifest.prior_adjustment
+        calibration = Calibration(temperature=2, shrinkage=1 / 3, prior=prior)
+        manifest = self._manifest.model_copy(update={"calibration": calibration})
+        return cost_of(Bundle(manifest, members, self._first_novelty))
 
     def importance(self, winner: Winner) -> dict[str, float]:
         """Of each feature that the winner takes. A model of signals has none."""

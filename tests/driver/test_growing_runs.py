@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import faultsearch as fs
@@ -104,3 +105,61 @@ def test_start_fills_in_a_models_untuned_values_and_goes_before_its_own_first_ca
     trials = fit(model=["mlp", "auto"], trials=2, population=1, start=start).trials
     assert trials.loc[0, ["param_units", "param_dropout", "param_lr"]].tolist() == [5, 0.1, 1e-4]
     assert trials.query("model == 'auto'")["param_family"].tolist() == ["linear", "extra-trees"]
+
+
+def test_a_model_that_fails_does_not_hold_back_the_others_and_can_be_dropped():
+    fit(model="knn", trials=2)
+    broken = {"name": "mlp", "space": {"dropout": [1.5]}}
+    with pytest.raises(fs.FaultsearchError, match="dropout must be"):
+        fit({"models": ["tree", "knn", broken]}, trials=2)
+    table = fs.open_run("run").table().query("model != 'forest'")
+    assert table["model"].tolist() == ["tree", "knn"]
+    assert table["validation_loss"].is_monotonic_increasing
+    with pytest.raises(fs.InputError, match="'mlp' has no finished final fit"):
+        fs.open_run("run").model("mlp")
+    assert fit(model=["tree", "knn"], trials=2).state == "finished"
+
+
+def test_new_choices_must_hold_the_value_of_before_and_a_new_range_need_not():
+    def with_space(**space):
+        return fit({"models": [{"name": "mlp", "space": space}]}, trials=4 + 2 * len(space))
+
+    with_space()
+    with pytest.raises(fs.InputError, match="no longer holds its trial 0"):
+        with_space(batch_size=[16, 32])
+    run = with_space(batch_size=[16, 128], weight_decay={"low": 1e-6, "high": 0.1, "log": True})
+    assert run.trials["param_weight_decay"].notna().tolist() == [False] * 4 + [True] * 4
+
+
+def test_changed_code_is_refused_as_a_module_until_its_final_fit_is_done_again(monkeypatch):
+    source = """
+from torch import nn
+import faultsearch as fs
+from faultsearch.models.network import Network
+
+class Net(Network):
+    space = {"lr": fs.Float(0.01, 0.1)}
+
+    def __init__(self, params, shape):
+        super().__init__(params, shape)
+        self.layers = nn.Sequential(nn.Linear(shape.steps, 8), nn.ReLU(), nn.Linear(8, 3))
+
+    def forward(self, x):
+        return self.layers(x.flatten(1))
+
+    def training_loss(self, x, y, class_weights):
+        self.criterion = nn.CrossEntropyLoss(class_weights)
+        return self.criterion(self(x), y)
+"""
+    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    Path("changing.py").write_text(source)
+    run = fit(model="changing:Net", trials=2)
+    run.model()
+    Path("changing.py").write_text(source.replace("ReLU", "Sigmoid"))
+    del sys.modules["changing"]
+    with pytest.raises(fs.InputError, match="has changed since it was trained"):
+        run.model()
+    module = (run := fit(model="changing:Net", trials=2, retry=True)).model().double()
+    expected = run.predict(blobs()).filter(regex="^p_")
+    assert_allclose(module(module.inputs(blobs())).softmax(1).detach(), expected, atol=1e-5)

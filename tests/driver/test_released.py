@@ -53,6 +53,7 @@ def test_it_opens_reports_and_extends(commands, place):
     run = fs.run(f"{place}/job.yaml", out=place, set={"trials": trials}, quiet=True)
     assert run.state == "finished"
     assert len(run.trials) == trials
+    assert all(map(run.history.current_attempt, run.history.planned))
     assert_as_it_was(run.trials[: len(before)], before)
     assert len(run.predict(FINISHED.get(place, "new.csv"))) > 0
     assert "Leakage audit" in Path(place, "report.html").read_text()

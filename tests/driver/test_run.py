@@ -89,6 +89,7 @@ def test_the_comparison_follows_from_the_trials_and_the_predictions(unbroken):
     assert found == pytest.approx(chosen.filter(regex="^p_").to_numpy(), abs=1e-6)
 
 
+@pytest.mark.slow
 def test_workers_stay_warm_through_barriers(tmp_path):
     job = write_job(tmp_path, models=[toy(sleep=0.3)], population=4, trials=32, workers=2)
     trials = fs.run(job, quiet=True).trials
@@ -217,6 +218,7 @@ def test_a_name_stays_text_in_a_spreadsheet_and_on_a_terminal():
     assert json.loads(render(table, "json"))[0] == {"label": "=1+1", "value": -1.5}
 
 
+@pytest.mark.slow
 def test_each_way_to_fail_is_recorded_and_the_search_goes_on(tmp_path):
     job = write_job(tmp_path, models=[toy("Faulty"), toy("Tiny")], trial_timeout=3, population=6)
     command("run", job, "--out", "run", cwd=tmp_path, env={"TOY_LOG": str(tmp_path / "log")})
@@ -250,6 +252,7 @@ def test_if_all_trials_fail_the_command_fails_with_the_cause(tmp_path):
     assert "has changed" in command("run", job, "--out", "run", cwd=tmp_path, status=2).stderr
 
 
+@pytest.mark.slow
 def test_of_two_drivers_one_gives_way(tmp_path):
     job = write_job(tmp_path, models=[toy(sleep=0.2)], population=4, trials=40, workers=1)
     first = start("run", job, "--out", "run", cwd=tmp_path)

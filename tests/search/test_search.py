@@ -114,4 +114,4 @@ def test_a_parameter_that_one_choice_in_forty_reads_is_no_error(caplog):
     assert [t.params["kind"] for t in bench.trials].index(17) > 14
     assert not caplog.text
     Bench().run(space, outcome=outcome, optimizers=["random"], trials=12)
-    assert "Only a choice that was not tried could read it" in caplog.text
+    assert "Only a branch that no trial took could read it" in caplog.text

@@ -79,6 +79,7 @@ def test_failures_and_stopped_trials_do_not_hold_up_a_generation():
 
 @pytest.mark.ray
 @pytest.mark.usefixtures("_ray")
+@pytest.mark.slow
 def test_a_candidate_whose_worker_fails_to_reset_runs_elsewhere():
     class Stubborn(tune.Trainable):
         resets = 0
@@ -98,6 +99,7 @@ def test_a_candidate_whose_worker_fails_to_reset_runs_elsewhere():
 
 @pytest.mark.ray
 @pytest.mark.usefixtures("_ray")
+@pytest.mark.slow
 def test_a_restored_tuner_goes_on_with_the_same_search(tmp_path):
     def trainable(config):
         if config["x"] == fatal and not (tmp_path / "mended").exists():
@@ -230,6 +232,7 @@ def test_a_repeater_gets_each_candidate_as_often_as_it_asks():
 @pytest.mark.ray
 @pytest.mark.usefixtures("_ray")
 @pytest.mark.parametrize("option", ["restart_errored", "resume_errored"])
+@pytest.mark.slow
 def test_the_results_of_restarted_trials_reach_the_optimizer(tmp_path, option):
     def trainable(config):
         if not (tmp_path / "mended").exists() and config["x"] < 0.9:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from faultsearch.data.splits import Split
 from faultsearch.models import BASELINE
 from faultsearch.optimizers.space import Params
+from faultsearch.own_code import class_digests
 from faultsearch.search.packs import PACK_WORK
 from faultsearch.search.problem import FinalFit, Problem
 from faultsearch.search.records import Trial
@@ -51,7 +52,8 @@ def problem_of(name: str, resolved: ResolvedModel, job: ClassifyJob, split: Spli
         baseline=resolved.untuned if is_baseline else None,
         final_fit=FinalFit(
             finalists,
-            job.refit,
+            # A model that is kept must be of the code that `run.model` will build it with.
+            [job.refit, class_digests([resolved.name] if ":" in resolved.name else [])],
             model.job_defaults.final_share,
             longer if model.training_space else 2,
         ),

@@ -184,15 +184,20 @@ class ClassifyRun(Run):
         names, history = [each.search.model for each in snapshot.winners], snapshot.history
         if not names:
             raise InputError(f"{self.folder} has no finished model yet. Resume the run.")
+        if model not in names and any(search.model == model for search in snapshot.searches):
+            raise InputError(f"'{model}' has no finished final fit in {self.folder}.")
         if model and model not in names:
             raise InputError(f"{self.folder} has no model '{model}'. {suggest(model, names)}")
-        if not model and not (history.end and history.end.state == "finished"):
+        if not model and not history.is_complete:
             log.warning(
                 "The run is being extended, so this is the model from when it last finished."
                 if history.finished_finals
                 else "The run has not finished, so this is only its best model so far."
             )
-        return snapshot.winners[names.index(model) if model else 0].scored
+        winner = snapshot.winners[names.index(model) if model else 0]
+        for each in winner.shortcomings:
+            log.warning("%s", each)
+        return winner.scored
 
     def _test_set(self) -> Iterator["Samples"]:
         from faultsearch.serving.samples import stored_samples

@@ -44,6 +44,16 @@ class Trained(Winner):
     def members(self) -> list[tuple[float, Params]]:
         return [(each.share, each.params) for each in self.ensemble] or super().members
 
+    @property
+    def shortcomings(self) -> list[str]:
+        """What whoever uses this model should be told."""
+        late = "The time ran out in the model's final fit. More time redoes it."
+        found = {
+            "The model is over the job's limits on size or latency.": self.scored.is_over_limit,
+            late: self.fit.outcome.is_cut_short,
+        }
+        return [text for text, holds in found.items() if holds]
+
 
 class ClassifySnapshot(Snapshot):
     manifest: ClassifyManifest
@@ -135,12 +145,9 @@ class ClassifySnapshot(Snapshot):
 
     def warnings(self) -> list[str]:
         facts, found = self.manifest, super().warnings()
-        if found and self.history.finished_finals:
+        if self.history.finished_finals and not self.history.is_complete:
             found.append("The chosen model is the one from when the run last finished.")
-        if self.winners and self.winners[0].scored.is_over_limit:
-            found.append("No model is within the job's limits on size and latency.")
-        if self.winners and self.winners[0].fit.outcome.is_cut_short:
-            found.append("The time ran out in the chosen model's final fit. More time redoes it.")
+        found += self.winners[0].shortcomings if self.winners else []
         if facts.dataset.simulated:
             found.append("Simulated data: no real machine was measured.")
         if facts.job["protocol"] == "paper":
@@ -156,6 +163,8 @@ class ClassifySnapshot(Snapshot):
         return f"{self.manifest.split.level}.", self.table("summary").reindex(columns=columns)
 
     def closing_words(self) -> str:
-        if self.winners and self.winners[0].scored.deployed:
-            return "For predict and export it then learned from all rows, unless with --tested."
-        return ""
+        if not self.winners:
+            return ""
+        refit = "For predict and export it then learned from all rows, unless with --tested."
+        chosen = self.winners[0]
+        return " ".join([refit] * bool(chosen.scored.deployed) + chosen.shortcomings)

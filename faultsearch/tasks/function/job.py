@@ -12,13 +12,15 @@ from faultsearch.specs.space import Values, dimension_of
 
 class FunctionJob(Job):
     # The function is known by its code, wherever that is imported from.
-    free_keys: ClassVar = Job.free_keys | {"objective", "space", "cpus_per_trial"}
+    free_keys: ClassVar = Job.free_keys | {"objective", "space", "objects", "cpus_per_trial"}
 
     task: str = "function"
     objective: str = Field(pattern=r"^[\w.]+:\S+$")
     """The function, as `package.module:name`."""
     space: dict[str, Values] = Field(min_length=1)
     """Each parameter's [values](optimize.md#the-space)."""
+    objects: list[str] = Field(default_factory=list)
+    """Set by `fs.optimize`: the parameters whose choices are objects, which no file holds."""
     steps: int | None = Field(None, ge=1, le=10_000_000)
     """The length of `trial.steps`."""
     metric: str | None = Field(None, min_length=1)

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -22,10 +23,14 @@ importing: ContextVar[str | None] = ContextVar("importing", default=None)
 
 @dataclass(frozen=True)
 class Objective:
-    """`choices` has the real value of each choice that the journal can only hold a label of."""
+    """`choices` has the real value of each choice that the journal can only hold a label of.
+
+    `settings` are what the caller has set in their own modules. Unpickling sets them again.
+    """
 
     function: Callable[..., Any]
     choices: dict[str, dict[str, Any]] = field(default_factory=dict)
+    settings: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not callable(self.function):
@@ -41,6 +46,12 @@ class Objective:
             raise InputError(
                 f"The objective must take (params) or (params, trial), and yet: {error}."
             ) from None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        for module, values in self.settings.items():
+            if values:
+                vars(import_module(module)).update(values)
 
     @classmethod
     def named(cls, name: str) -> "Objective":
@@ -96,9 +107,8 @@ def space_as_job(space: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, di
     written: dict[str, Any] = {}
     real: dict[str, dict[str, Any]] = {}
     for name, given in space.items():
-        if isinstance(given, tuple) or hasattr(given, "sampler"):  # a pair, or one of Tune's
-            raise InputError(f"'{name}' must be an fs.Float, an fs.Int, an fs.Choice or a list.")
-        if isinstance(given, dict):
+        _refuse_other_ranges(name, given)
+        if isinstance(given, dict) and given.keys() & {"low", "high", "choices"}:
             written[name] = given
             continue
         if not isinstance(given, Float | Int | Choice):
@@ -112,7 +122,8 @@ def space_as_job(space: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, di
             by_label = dict(zip(map(json.dumps, labels), values, strict=True))
             if len(by_label) < len(labels):
                 raise InputError(
-                    f"Two choices of '{name}' would have one name in the run: {labels}."
+                    f"Two choices of '{name}' would have one name in the run: {labels}. Search "
+                    "names of your own, and look each up in the objective."
                 )
             if not all(
                 type(a) is type(b) and is_same(a, b) for a, b in zip(labels, values, strict=True)
@@ -126,6 +137,16 @@ def space_as_job(space: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, di
             written[name] = {"low": kind(given.low), "high": kind(given.high), "log": given.log}
             written[name] |= {"step": step and kind(step), "when": when or None}
     return written, real
+
+
+def _refuse_other_ranges(name: str, given: Any) -> None:
+    """What was surely meant to be searched must not be taken for a constant."""
+    is_distribution = type(given).__module__.startswith(("ray.tune", "optuna", "scipy.stats"))
+    if isinstance(given, tuple | set) or is_distribution:
+        raise InputError(f"'{name}' must be an fs.Float, an fs.Int, an fs.Choice or a list.")
+    parts = given.values() if isinstance(given, dict) else given if isinstance(given, list) else ()
+    if any(isinstance(each, Float | Int | Choice) for each in parts):
+        raise InputError(f"'{name}' holds ranges, and a space is flat. Give each its own name.")
 
 
 def label_of(value: Any) -> Any:

@@ -33,7 +33,8 @@ class FunctionSnapshot(Snapshot):
 
     @property
     def is_repeatable(self) -> bool:
-        return not self.job.objective.startswith("__main__:") and "<" not in self.job.objective
+        name = self.job.objective
+        return not (name.startswith("__main__:") or "<" in name or self.job.objects)
 
 
 class FunctionRun(Run):
@@ -44,7 +45,9 @@ class FunctionRun(Run):
     @property
     def best(self) -> Params:
         """The best trial's parameters. After `open_run`, an object that was chosen is its label."""
-        return self.objective.real(super().best) if self.objective else super().best
+        space = self.snapshot().manifest.job["space"]
+        best = {name: value for name, value in super().best.items() if name in space}
+        return self.objective.real(best) if self.objective else best
 
     def best_state(self) -> Any:
         """What the best trial kept. This unpickles it, so trust the run's folder as code."""

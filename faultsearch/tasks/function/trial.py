@@ -60,7 +60,9 @@ class Trial:
         """Ends a step, with a number or a dict of numbers. The best step's counts."""
         if self.status != "ok":
             raise Stopped
-        found = named_numbers(numbers if value is None else value, self._job)
+        if value is not None:
+            numbers |= value if isinstance(value, Mapping) else {self._job.metric_name: value}
+        found = named_numbers(numbers, self._job)
         if (score := found[self._job.metric_name]) is None:
             self.status = "diverged"
             return

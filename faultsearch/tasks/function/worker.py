@@ -4,6 +4,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from copy import deepcopy
 from importlib import import_module
+from inspect import ismodule
 
 from faultsearch.parameters import WatchedParams
 from faultsearch.process import seed_everything
@@ -34,7 +35,8 @@ class FunctionWorker(Worker):
         seed = candidate_seed(pack.search.seed, candidate.params)
         seed_everything(seed, self.device)
         # A copy, since the function may change a list or train a module that is one of the choices.
-        params = WatchedParams(deepcopy(objective.real(candidate.params)))
+        given = objective.real(candidate.params).items()
+        params = WatchedParams({n: v if ismodule(v) else deepcopy(v) for n, v in given})
         trial, returned = Trial(job, pack, seed, self.device), None
         with suppress(Stopped):
             returned = objective.function(*(params, trial)[: 1 + objective.takes_trial])

@@ -92,7 +92,7 @@ def script(monkeypatch):
         ("arange(5.0)", "ones(5)", "'DATA'"),
         ("[1, 2]", "[1, 3]", "'TABLE'"),
         ("return 10", "return 11", "'load'"),
-        ("depth=4", "depth=5", "'config'"),
+        ("depth=4", "depth=5", "'config.depth'"),
         ("WIDE = 64", "WIDE = 128", "'own.sizes'"),
         ("return True", "return 1", "'late'"),
     ],

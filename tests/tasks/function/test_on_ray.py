@@ -89,3 +89,23 @@ fs.optimize(objective, {"x": [0, 1]}, out="run", workers=1)
     error = command("-c", program, program="python", cwd=".", status=1).stderr
     assert "AssertionError: assert params['x'] > 1 (<cell 1>, line 2)" in error
     assert "notebook" in command("run", "run/job.yaml", "--out", "run", cwd=".", status=2).stderr
+
+
+def test_a_worker_has_the_scripts_cached_functions_and_settings(monkeypatch):
+    Path("own_settings.py").write_text("DEPTH = 1\nSIZES = {'a': 1}\n")
+    monkeypatch.syspath_prepend(Path.cwd())
+    script = """
+import functools, own_settings, sys
+own_settings.DEPTH, own_settings.SIZES["a"] = 20, 300
+
+@functools.cache
+def load(n):
+    return n and 1000 + load(n - 1)
+
+def objective(params):
+    return params["x"] + own_settings.DEPTH + own_settings.SIZES["a"] + load(4) or sys.exit()
+"""
+    exec(script, names := {"__name__": "__main__"})
+    trials = fs.optimize(names["objective"], {"x": [5, -4320]}, out="run", workers=1).trials
+    assert trials["loss"].dropna().tolist() == [4325]
+    assert trials["error"].dropna().str.startswith("SystemExit").tolist() == [True]

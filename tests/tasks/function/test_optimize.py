@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.stats
 from hypothesis import given
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
@@ -235,3 +236,60 @@ def test_a_job_file_names_a_function_beside_it_and_asks_kubernetes_for_its_gpus(
     assert (group["maxReplicas"], limits["nvidia.com/gpu"]) == (3, 4)
     assert "return abs(n - 6)" in printed
     assert fs.run(job, quiet=True).best == {"n": 6}
+
+
+def test_a_job_file_cannot_pass_the_names_of_objects_for_the_objects():
+    run = optimize(bowl, SPACE | {"kind": int}, trials=4, set={})
+    assert "job.yaml --out" not in Path("run/report.html").read_text()
+    with pytest.raises(fs.InputError, match="choices of kind are Python objects"):
+        fs.run("run/job.yaml", out="again")
+    assert run.best["kind"] is int
+
+
+def test_the_code_of_a_choice_counts_and_more_choices_do_not():
+    def space(source, *more):
+        exec(source, names := {"__name__": "__main__"})
+        return {"f": [names["f"], np, *more]}
+
+    def objective(params):
+        return len(params["f"].__name__)
+
+    optimize(objective, space("def f(): return 1"))
+    assert len(optimize(objective, space("def f(): return 1", max)).trials) == 3
+    with pytest.raises(fs.InputError, match="the choice \"f\" of 'f' has changed"):
+        optimize(objective, space("def f(): return 2", max))
+
+
+def test_a_branch_that_no_trial_takes_may_read_a_parameter(capsys):
+    run = optimize(lambda p: p["y"] if p["x"] > 5 else p["x"], SPACE | {"y": fs.Float(0, 1)})
+    assert len(run.trials) == 28
+    assert "Only a branch that no trial took" in capsys.readouterr().err
+
+
+def test_sys_exit_fails_only_its_trial():
+    trials = optimize(lambda p: p["x"] if p["x"] < 0 else sys.exit("no")).trials
+    assert set(trials["error"][trials["param_x"] >= 0]) == {"SystemExit: no"}
+    assert set(trials["status"][trials["param_x"] < 0]) == {"ok"}
+
+
+def test_a_mistyped_parameter_can_be_mended_in_place():
+    with pytest.raises(fs.FaultsearchError, match="KeyError: 'x'"):
+        optimize(bowl, {"z": SPACE["x"]})
+    assert set(optimize(bowl).trials["status"]) == {"ok"}
+
+
+def test_a_report_takes_the_metric_beside_other_numbers():
+    run = optimize(lambda params, trial: trial.report(params["x"], hits=3), trials=2)
+    assert run.table("curves")["hits"].tolist() == [3, 3]
+
+
+@pytest.mark.parametrize(
+    "given", [{1, 2}, scipy.stats.uniform(), [fs.Int(1, 3)], {"inner": fs.Int(1, 3)}]
+)
+def test_what_was_meant_as_a_range_is_not_taken_for_a_constant(given):
+    with pytest.raises(fs.InputError, match=r"'y' (must be an fs\.Float|holds ranges)"):
+        optimize(bowl, SPACE | {"y": given})
+
+
+def test_a_dict_is_a_constant():
+    assert optimize(lambda p: p["x"] * p["y"]["a"], SPACE | {"y": {"a": 1}}).best["y"] == {"a": 1}
