@@ -24,7 +24,8 @@ import sys, optuna
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 sampler = optuna.samplers.TPESampler(multivariate=True, seed=0)
-study = optuna.create_study(storage=JournalStorage(JournalFileBackend(sys.argv[1])), sampler=sampler)
+storage = JournalStorage(JournalFileBackend(sys.argv[1]))
+study = optuna.create_study(storage=storage, sampler=sampler)
 objective = lambda trial: sum((trial.suggest_float(name, -5, 5) - 1) ** 2 for name in "abcd")
 study.optimize(objective, int(sys.argv[2]))
 """

@@ -55,10 +55,9 @@ def optimize(
     written, choices = space_as_job(space)
     function = Objective.named(objective).function if isinstance(objective, str) else objective
     target = Objective(function, choices)
+    words = re.findall(r"[^\W_]+", target.name.removeprefix("__main__"))
     values = {
-        "name": "-".join(re.findall(r"[^\W_]+", target.name.removeprefix("__main__")))[-100:].strip(
-            "-"
-        ),
+        "name": "-".join(words)[-100:].strip("-"),
         **{"objective": target.name, "space": written, "start": label_of(start_value(start))},
         "objects": list(choices),
         "optimizers": list(optimizer) if isinstance(optimizer, tuple) else optimizer,

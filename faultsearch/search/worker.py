@@ -3,6 +3,7 @@
 import bdb
 import errno
 import os
+import signal
 import socket
 import time
 import traceback
@@ -77,10 +78,10 @@ def _evaluate_together(worker: Worker, pack: Pack, watch: Watch) -> list[Outcome
 
 
 def _is_request_to_stop(error: BaseException) -> bool:
-    """Our handler of SIGTERM and Ray's call `sys.exit`, as a user's code may do too."""
-    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-    package = frame.f_globals.get("__name__", "").partition(".")[0]
-    return isinstance(error, SystemExit) and package in ("faultsearch", "ray")
+    """Whether the handler of a signal, such as SIGTERM, has raised it."""
+    handlers = {getattr(signal.getsignal(n), "__code__", None) for n in signal.valid_signals()}
+    frames = traceback.walk_tb(error.__traceback__)
+    return isinstance(error, SystemExit) and any(frame.f_code in handlers for frame, _ in frames)
 
 
 def _failure(error: BaseException) -> Outcome:

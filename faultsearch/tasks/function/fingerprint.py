@@ -23,7 +23,7 @@ from faultsearch.tasks.function.values import data_digest, is_secret, portable
 
 # The kind of the hashes, since bytecode cannot be compared with that of another Python.
 KIND = f"py{sys.version_info.major}.{sys.version_info.minor}"
-PLAIN = (bool, int, float, complex, bytes, range, type(None), np.generic)
+PLAIN = (bool, int, float, complex, range, type(None), np.generic)
 GENERATORS = (random.Random, np.random.Generator, np.random.RandomState)
 MOST_DEPTH, MOST_ITEMS = 40, 10_000
 
@@ -49,6 +49,7 @@ class Fingerprint:
         for module, settings in changed_settings(self.modules - {self.home}).items():
             self._add(f"what is set in {module}", settings)
         self.digests |= module_digests(self.modules - {self.home})
+        self._described.clear()
 
     def _add(self, name: str, value: Any) -> str:
         """Gives a value a hash of its own, or else describes it: two closures may share a name."""

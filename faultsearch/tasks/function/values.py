@@ -33,7 +33,9 @@ def portable(text: str) -> str:
 
 
 def data_digest(value: Any) -> str | None:
-    """Of an array, a table or a tensor. Of a large one, a regular sample is taken."""
+    """Of bytes, an array, a table or a tensor. Of a large one, a regular sample is taken."""
+    if isinstance(value, bytes | bytearray):
+        return hashlib.sha256(value).hexdigest()
     if isinstance(value, pd.DataFrame | pd.Series):
         rows = pd.DataFrame(value).iloc[:: 1 + value.size // MOST_VALUES_HASHED]
         # A cell may hold a list, which pandas cannot hash.

@@ -2,6 +2,7 @@
 
 import json
 import random
+import signal
 import sys
 import threading
 from fractions import Fraction
@@ -270,6 +271,14 @@ def test_sys_exit_fails_only_its_trial():
     trials = optimize(lambda p: p["x"] if p["x"] < 0 else sys.exit("no")).trials
     assert set(trials["error"][trials["param_x"] >= 0]) == {"SystemExit: no"}
     assert set(trials["status"][trials["param_x"] < 0]) == {"ok"}
+
+
+def test_sys_exit_in_a_signals_handler_stops_the_run():
+    before = signal.signal(signal.SIGUSR1, lambda *_: sys.exit(3))
+    with pytest.raises(SystemExit):
+        optimize(lambda params: signal.raise_signal(signal.SIGUSR1))
+    signal.signal(signal.SIGUSR1, before)
+    assert fs.open_run("run").state == "stopped"
 
 
 def test_a_mistyped_parameter_can_be_mended_in_place():
