@@ -105,6 +105,17 @@ class OutOfFold:
             temperature=np.exp(best), shrinkage=fitted(best)[1], prior=prior.tolist()
         )
 
+    def for_serving(self, probabilities: Array) -> tuple[Calibration, list[float]]:
+        """The calibration and the prior adjustment, such that shrinkage changes no answer.
+
+        Strong shrinkage to the real shares would outweigh all the evidence for a rare class.
+        """
+        calibration = self.calibration(probabilities)
+        unshrunk = calibration.model_copy(update={"shrinkage": 0}).apply(probabilities)
+        adjustment, _ = self.adjustment_and_scores(unshrunk)
+        odds = 1 / np.array(adjustment)
+        return calibration.model_copy(update={"prior": (odds / odds.sum()).tolist()}), adjustment
+
     def calibrated(self, probabilities: Array) -> Array:
         return self.calibration(probabilities).apply(probabilities)
 

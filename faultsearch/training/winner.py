@@ -139,17 +139,14 @@ class WinnerMaker:
         """Of each feature that the winner takes. A model of signals has none."""
         if self._manifest.input != "features":
             return {}
-        trainer, columns, calibration = (
-            self._trainer,
-            self._manifest.columns,
-            winner.tested.manifest.calibration,
-        )
+        trainer, columns = self._trainer, self._manifest.columns
         pairs = pair_names(columns.numbers[: self._manifest.paired])
         features = columns.places | {name: [n] for n, name in enumerate(pairs, columns.width)}
         used = {column for fit in winner.members for column in fit.models[0].columns_used()}
         features = {name: places for name, places in features.items() if used & set(places)}
-        assert calibration
         weights = winner.weights[winner.weights > 0].tolist()
+        mean = np.average(list(map(trainer.predictions, winner.members)), axis=0, weights=weights)
+        calibration = trainer.out_of_fold.calibration(mean)
         by_fold = zip(*(fit.models for fit in winner.members), strict=True)
         models = [_calibrated(Ensemble(own, weights), calibration) for own in by_fold]
         inputs = [data.validation_x for data in trainer.folds]
@@ -162,8 +159,7 @@ class WinnerMaker:
         chosen = [fit for fit, weight in zip(fits, weights, strict=True) if weight]
         shares = weights[weights > 0].tolist()
         mean = np.average([trainer.predictions(fit) for fit in chosen], axis=0, weights=shares)
-        calibration = out_of_fold.calibration(mean)
-        adjustment, _ = out_of_fold.adjustment_and_scores(calibration.apply(mean))
+        calibration, adjustment = out_of_fold.for_serving(mean)
         params = trainer.resolved.values | chosen[0].params
         if trainer.builds_ensembles:
             params = {"members": [fit.params for fit in chosen], "shares": shares}

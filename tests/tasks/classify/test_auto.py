@@ -43,6 +43,20 @@ def test_being_wrong_on_one_unit_in_five_shrinks_to_the_prior():
     assert_allclose(found.max(axis=1), 0.8, atol=0.01)
 
 
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_shrinkage_changes_no_answer_even_of_a_rare_class(is_weighted):
+    y, units = np.where(np.arange(1000) % 100, np.arange(1000) % 2, 2), np.arange(1000) // 100
+    answers = np.eye(3)[np.where((units < 5) & (y < 2), 1 - y, y)]
+    weights = len(y) / 3 / np.bincount(y)
+    out_of_fold = OutOfFold(y, units, weights, "log_loss", is_weighted=is_weighted)
+    calibration, adjustment = out_of_fold.for_serving(answers)
+    assert calibration.shrinkage > 0.4
+    rows = np.random.default_rng(0).dirichlet(np.full(3, 0.3), 500)
+    expected = (rows ** (1 / calibration.temperature) * adjustment).argmax(1)
+    assert set(expected) == {0, 1, 2}
+    assert (calibration.apply(rows) * adjustment).argmax(1).tolist() == expected.tolist()
+
+
 def test_a_perfect_score_on_eight_units_earns_no_certainty():
     y = np.arange(800) % 2
     out_of_fold = OutOfFold(y, np.arange(800) % 8, np.ones(2), "log_loss")
