@@ -17,6 +17,10 @@ class Calibration(BaseModel):
     shrinkage: float
     prior: list[float]
 
+    @property
+    def unshrunk(self) -> "Calibration":
+        return self.model_copy(update={"shrinkage": 0.0})
+
     def apply(self, probabilities: Any, prior: Any = None) -> Any:
         """For an array; or for a tensor, with `prior` as one too."""
         odds = (probabilities + LEAST_PROBABILITY) ** (1 / self.temperature)

@@ -47,9 +47,12 @@ class OutOfFold:
             )
         return [parts == part for part in np.unique(parts)]
 
-    def cross_fitted(self, predictions: Sequence[Array], defaults: int = 0) -> Array:
-        """Each part's probabilities, as selected and calibrated by the other parts alone."""
-        found = np.array(predictions[0])
+    def cross_fitted(self, predictions: Sequence[Array], defaults: int = 0) -> tuple[Array, Array]:
+        """Each part's probabilities, as selected and calibrated by the other parts alone.
+
+        The second are without shrinkage, on which a served model's answers do not depend.
+        """
+        calibrated, unshrunk = np.array(predictions[0]), np.array(predictions[0])
         for part in self._parts if len(self._parts) > 1 else ():
             others = replace(self, y=self.y[~part], groups=self.groups[~part], folds=None)
             weights = (
@@ -59,8 +62,16 @@ class OutOfFold:
             )
             mean = np.average(predictions, axis=0, weights=weights)
             # The classes' shares are no secret, and the other parts may lack a class.
-            found[part] = others.calibration(mean[~part], self._prior).apply(mean[part])
-        return found
+            calibration = others.calibration(mean[~part], self._prior)
+            calibrated[part] = calibration.apply(mean[part])
+            unshrunk[part] = calibration.unshrunk.apply(mean[part])
+        return calibrated, unshrunk
+
+    def scores(self, predictions: Sequence[Array], defaults: int = 0) -> dict[str, Any]:
+        """The `loss`, `accuracy` and `macro_f1` of the cross-fitted probabilities."""
+        calibrated, unshrunk = self.cross_fitted(predictions, defaults)
+        loss = self.mean_loss(calibrated if self.metric in ("log_loss", "auroc") else unshrunk)
+        return self.adjustment_and_scores(unshrunk)[1] | {"loss": loss}
 
     def mean_loss(self, probabilities: Array) -> float:
         """Over the folds, as for every other model."""
@@ -111,8 +122,7 @@ class OutOfFold:
         Strong shrinkage to the real shares would outweigh all the evidence for a rare class.
         """
         calibration = self.calibration(probabilities)
-        unshrunk = calibration.model_copy(update={"shrinkage": 0}).apply(probabilities)
-        adjustment, _ = self.adjustment_and_scores(unshrunk)
+        adjustment, _ = self.adjustment_and_scores(calibration.unshrunk.apply(probabilities))
         odds = 1 / np.array(adjustment)
         return calibration.model_copy(update={"prior": (odds / odds.sum()).tolist()}), adjustment
 

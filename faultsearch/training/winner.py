@@ -116,13 +116,13 @@ class WinnerMaker:
         is_picked = weights is ensembles[0] and weights[defaults:].any()
         mean = np.average(predictions, axis=0, weights=weights)
         judged = (predictions, defaults) if is_picked else ([mean], 0)
-        winner.scores = self._scores(out_of_fold.cross_fitted(*judged), cost)
+        winner.scores = out_of_fold.scores(*judged) | (cost._asdict() if cost else {})
         return winner
 
     def scores_alone(self, fit: Fit) -> dict[str, Any]:
         """A finalist's validation scores and its cost, were it the only one."""
-        calibrated = self._trainer.out_of_fold.cross_fitted([self._trainer.predictions(fit)])
-        return self._scores(calibrated, self.cost_of_candidate(fit))
+        scores = self._trainer.out_of_fold.scores([self._trainer.predictions(fit)])
+        return scores | self.cost_of_candidate(fit)._asdict()
 
     def cost_of_candidate(self, fit: Fit) -> Cost:
         """Of its folds' models as they would be exported; or of one, if it would be fitted anew."""
@@ -182,13 +182,6 @@ class WinnerMaker:
         is_late = rows.deployed is not None and time.time() > schedule.ends
         deployed = None if rows.deployed is None or is_late else refitted(rows.deployed)
         return Winner(fits, weights, tested, deployed, is_late or chosen[0].is_cut_short)
-
-    def _scores(self, calibrated: Array, cost: Cost | None) -> dict[str, Any]:
-        out_of_fold = self._trainer.out_of_fold
-        _, scores = out_of_fold.adjustment_and_scores(calibrated)
-        return (
-            scores | {"loss": out_of_fold.mean_loss(calibrated)} | (cost._asdict() if cost else {})
-        )
 
     def _cost(self, bundle: Bundle) -> Cost | None:
         with suppress(Exception):  # a user's own model need have no ONNX form, and may do anything

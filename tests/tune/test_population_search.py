@@ -43,8 +43,12 @@ def asked_directly(name, population, budget, loss):
 
 @pytest.mark.ray
 @pytest.mark.usefixtures("_ray")
-def test_takes_nested_spaces_and_keeps_workers_through_barriers():
+def test_takes_nested_spaces_and_keeps_workers_through_barriers(tmp_path):
     def trainable(config):
+        # Until both have started, since Tune ends a starting worker once another is idle.
+        (tmp_path / f"{os.getpid()}.pid").touch()
+        while len(list(tmp_path.glob("*.pid"))) < 2:
+            time.sleep(0.05)
         time.sleep(0.3)
         return {"score": {"mean": -abs(config["nested"]["x"] - 2)}, "call": config["call"](4)}
 

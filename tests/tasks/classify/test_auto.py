@@ -88,7 +88,7 @@ def test_no_fold_is_blended_or_calibrated_by_its_own_labels():
     (y, truth), rng = coin_flips(900), np.random.default_rng(0)
     predictions, folds = [truth**0.5, truth**3, truth[:, ::-1]], np.arange(900) // 300
     shuffled = np.r_[rng.permutation(y[:300]), y[300:]]
-    before, after = (
+    (before, _), (after, _) = (
         OutOfFold(labels, np.arange(900), np.ones(2), "log_loss", folds).cross_fitted(predictions)
         for labels in (y, shuffled)
     )
