@@ -25,6 +25,7 @@ PRIVATE = re.compile(r"ray\._private|\._internal|ray\.tune\.execution|ray\.dashb
 def test_the_engines_tests_pass_without_torch_scikit_learn_or_ray():
     blocked = "import sys; sys.modules.update(torch=None, sklearn=None, ray=None); import pytest"
     arguments = ["-q", "-m", "not ray", *(f"tests/{each}" for each in ENGINE)]
+    arguments.append("--ignore=tests/tasks/function/test_fingerprint.py")  # it hashes their objects
     program = f"{blocked}; sys.exit(pytest.main({arguments}))"
     done = subprocess.run([sys.executable, "-c", program], cwd=REPOSITORY, capture_output=True)
     assert done.returncode == 0, done.stdout.decode()

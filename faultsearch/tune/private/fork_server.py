@@ -41,7 +41,11 @@ def ray_address() -> str:
 @contextmanager
 def fork_server(modules: Sequence[str], threads: int) -> Iterator[str | None]:
     """Gives its socket, or None where there is to be no embedded Ray or forking is unsafe."""
-    if sys.platform != "linux" or ray_address() != "local":
+    from importlib.metadata import version
+
+    # A forked worker of Ray 2.59 cannot connect to the cluster.
+    is_known_to_fork = version("ray").startswith("2.61.")
+    if sys.platform != "linux" or ray_address() != "local" or not is_known_to_fork:
         yield None
         return
     with tempfile.TemporaryDirectory() as private, socket.socket(socket.AF_UNIX) as listener:

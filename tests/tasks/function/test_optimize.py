@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import scipy.stats
 from hypothesis import given
 from hypothesis import strategies as st
+from optuna.distributions import FloatDistribution
 from pandas.testing import assert_frame_equal
 from ruamel.yaml import YAML
 
@@ -293,7 +293,7 @@ def test_a_report_takes_the_metric_beside_other_numbers():
 
 
 @pytest.mark.parametrize(
-    "given", [{1, 2}, scipy.stats.uniform(), [fs.Int(1, 3)], {"inner": fs.Int(1, 3)}]
+    "given", [{1, 2}, FloatDistribution(0, 1), [fs.Int(1, 3)], {"inner": fs.Int(1, 3)}]
 )
 def test_what_was_meant_as_a_range_is_not_taken_for_a_constant(given):
     with pytest.raises(fs.InputError, match=r"'y' (must be an fs\.Float|holds ranges)"):
