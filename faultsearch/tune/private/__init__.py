@@ -16,6 +16,8 @@ PARTS = {
     "ray._private.ray_constants": "ENABLE_RAY_CLUSTER",
     "ray._private.state": "actors",
     "ray._private.utils": "get_dashboard_dependency_error",
+    "ray._private.worker:Worker": "main_loop",
+    "ray._raylet:Config": "initialize",
     "ray.air.execution._internal:RayActorManager": (
         "_actor_task_failed is_actor_started num_pending_actors cleanup"
     ),

@@ -2,7 +2,7 @@
 
 That process starts with the command, so its seconds of importing pass while the driver prepares
 data and starts Ray, and are spent once however many workers there are. Ray runs this file in place
-of its own launcher, so it imports only the standard library.
+of its own launcher, which therefore imports only the standard library.
 """
 
 import argparse
@@ -41,11 +41,7 @@ def ray_address() -> str:
 @contextmanager
 def fork_server(modules: Sequence[str], threads: int) -> Iterator[str | None]:
     """Gives its socket, or None where there is to be no embedded Ray or forking is unsafe."""
-    from importlib.metadata import version
-
-    # A forked worker of Ray 2.59 cannot connect to the cluster.
-    is_known_to_fork = version("ray").startswith("2.61.")
-    if sys.platform != "linux" or ray_address() != "local" or not is_known_to_fork:
+    if sys.platform != "linux" or ray_address() != "local":
         yield None
         return
     with tempfile.TemporaryDirectory() as private, socket.socket(socket.AF_UNIX) as listener:
@@ -57,7 +53,10 @@ def fork_server(modules: Sequence[str], threads: int) -> Iterator[str | None]:
             env={"OMP_NUM_THREADS": str(threads)}
             | os.environ
             | LOOPBACK_AND_SILENT
-            | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            | {"PYTHONPATH": os.pathsep.join(sys.path)}
+            # Before 2.61, a worker reads these only as Ray is imported, when there is no raylet
+            # yet. So it is told to serve any job, and to end with this process.
+            | {"RAY_JOB_ID": "ffffffff", "RAY_RAYLET_PID": str(os.getpid())},
             pass_fds=[listener.fileno()],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
@@ -91,8 +90,10 @@ def kill(processes: Sequence["psutil.Process"]) -> None:
             process.kill()
 
 
-def _serve(listener: socket.socket, modules: Sequence[str]) -> tuple[list[str], Mapping[str, str]]:
-    """Returns only in a new worker, with its arguments and its environment."""
+def _serve(
+    listener: socket.socket, modules: Sequence[str]
+) -> tuple[socket.socket, list[str], Mapping[str, str]]:
+    """Returns only in a new worker, with its launcher, its arguments and its environment."""
     gc.disable()
     for name in modules:
         importlib.import_module(name)
@@ -104,24 +105,42 @@ def _serve(listener: socket.socket, modules: Sequence[str]) -> tuple[list[str], 
         with listener.accept()[0] as launcher, launcher.makefile() as request:
             arguments, environment = json.loads(request.readline())
             if os.fork() == 0:
-                launcher.sendall(b"started")
                 listener.close()
-                return arguments, environment
+                return launcher.dup(), arguments, environment
     kill(descendants(os.getpid()))
     os._exit(0)
 
 
-def _become_worker(arguments: list[str], environment: Mapping[str, str]) -> None:
+def _become_worker(
+    launcher: socket.socket, arguments: list[str], environment: Mapping[str, str]
+) -> None:
+    from ray._private.worker import Worker
+    from ray._raylet import Config
+
+    rays_main_loop = Worker.main_loop
+
+    def main_loop(worker: Worker) -> None:
+        with launcher, suppress(OSError):
+            launcher.sendall(b"connected")
+        rays_main_loop(worker)
+
+    Worker.main_loop = main_loop  # type: ignore[method-assign,assignment]
     os.setsid()  # Ray ends a worker's whole group
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.environ.update(environment)
+    # Ray read its settings as the server imported it, before `ray.init` chose to ask for a token.
+    Config.initialize("")
     sys.argv = arguments
     runpy.run_path(sys.argv[0], run_name="__main__")
 
 
 def _launch(arguments: list[str]) -> None:
-    """A worker that needs interpreter flags, or more than variables, is left to Ray's launcher."""
+    """Asks the server for a worker, or else leaves it to Ray's launcher.
+
+    That starts those that need interpreter flags or more than variables, and those whose fork ended
+    before it had connected: `ray.init` would wait for them for ever.
+    """
     parser = argparse.ArgumentParser(allow_abbrev=False)
     parser.add_argument("--serialized-runtime-env-context", dest="context", default="{}")
     parser.add_argument("--language")
@@ -132,7 +151,7 @@ def _launch(arguments: list[str]) -> None:
         with suppress(OSError), socket.socket(socket.AF_UNIX) as server:
             server.connect(os.environ[SOCKET_VARIABLE])
             server.sendall(json.dumps([command, environment]).encode() + b"\n")
-            if server.recv(8):
+            if server.recv(16):
                 return
     runpy.run_module("ray._private.workers.setup_worker", run_name="__main__")
 
