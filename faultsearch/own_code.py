@@ -8,6 +8,7 @@ import sysconfig
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from pkgutil import resolve_name as resolve_object
@@ -78,9 +79,14 @@ def _imports(name: str, file: Path) -> Iterator[str]:
 
 
 def _syntax(file: Path) -> ast.Module:
+    return _parsed(file.read_bytes())
+
+
+@lru_cache(maxsize=256)
+def _parsed(source: bytes) -> ast.Module:
     """Without the block that runs only in a script."""
     try:
-        tree = ast.parse(file.read_bytes())
+        tree = ast.parse(source)
     except SyntaxError:  # in a module that is never imported, or else that import says so
         return ast.Module([], [])
     is_script = "__name__ == '__main__'"

@@ -55,9 +55,7 @@ def refuse_smaller_budget(run: Folder, history: History, job: Job) -> None:
 def refuse_fewer_searches(run: Folder, history: History, planned: Collection[SearchId]) -> None:
     """One that has no result, such as that of a model that cannot be mended, may go."""
     for search in history.planned:
-        trials = history.trials[search].values()
-        has_result = search in history.finals or any(t.outcome.loss is not None for t in trials)
-        if search not in planned and has_result:
+        if search not in planned and history.has_result_of(search):
             raise InputError(
                 f"The run at {run} has {search}, which this job lacks. A run can only grow: list "
                 "its models and optimizers beside the new ones, keep 'seed' and raise 'repeats' "

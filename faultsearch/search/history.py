@@ -76,8 +76,11 @@ class History:
 
     @property
     def has_result(self) -> bool:
-        trials = (trial for each in self.trials.values() for trial in each.values())
-        return bool(self.finals) or any(trial.outcome.loss is not None for trial in trials)
+        return any(map(self.has_result_of, {*self.finals, *self.trials}))
+
+    def has_result_of(self, search: SearchId) -> bool:
+        trials = self.trials[search].values()
+        return search in self.finals or any(trial.outcome.loss is not None for trial in trials)
 
     def current_attempt(self, search: SearchId) -> Trial | None:
         """The search's latest final fit, unless the search has gone on since."""

@@ -46,7 +46,7 @@ class AutoTrainer(EstimatorTrainer):
 
     def loss(self, fit: Fit) -> float:
         """After calibration, without which families would be ranked by how sure they sound."""
-        return float(self.out_of_fold.scores([self.predictions(fit)])["loss"])
+        return self.out_of_fold.served_loss(*self.out_of_fold.cross_fitted([self.predictions(fit)]))
 
     def _keep(self, fit: Fit) -> None:
         self._kept[fit.seed] = fit

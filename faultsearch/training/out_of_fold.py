@@ -70,8 +70,12 @@ class OutOfFold:
     def scores(self, predictions: Sequence[Array], defaults: int = 0) -> dict[str, Any]:
         """The `loss`, `accuracy` and `macro_f1` of the cross-fitted probabilities."""
         calibrated, unshrunk = self.cross_fitted(predictions, defaults)
-        loss = self.mean_loss(calibrated if self.metric in ("log_loss", "auroc") else unshrunk)
+        loss = self.served_loss(calibrated, unshrunk)
         return self.adjustment_and_scores(unshrunk)[1] | {"loss": loss}
+
+    def served_loss(self, calibrated: Array, unshrunk: Array) -> float:
+        """Shrinkage counts for a metric of probabilities, and not for one of answers."""
+        return self.mean_loss(calibrated if self.metric in ("log_loss", "auroc") else unshrunk)
 
     def mean_loss(self, probabilities: Array) -> float:
         """Over the folds, as for every other model."""

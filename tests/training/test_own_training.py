@@ -1,6 +1,5 @@
 """Networks with their own loss, optimizer, schedule and augmentation, and what a job can search."""
 
-import copy
 from typing import ClassVar
 
 import pytest
@@ -12,7 +11,6 @@ from torch.optim import lr_scheduler
 import faultsearch as fs
 from faultsearch import models
 from faultsearch.models import Shape
-from faultsearch.models.adam import Adam
 from faultsearch.models.mlp import Mlp
 from faultsearch.search.packs import candidate_seed
 from faultsearch.search.records import SearchId
@@ -96,19 +94,6 @@ def test_such_a_network_is_pruned_fitted_deployed_and_exported(in_process):
 def test_a_learning_rate_that_its_optimizer_ignores_is_an_error(in_process):
     with pytest.raises(fs.InputError, match="Deaf searches 'lr', which none"):
         fs.fit(blobs(), model="Deaf", trials=2, out="run", set={"training.epochs": 1})
-
-
-def test_weight_decay_is_torchs_adamw():
-    ours, x = nn.Linear(3, 2), torch.randn(8, 3)
-    theirs = copy.deepcopy(ours)
-    adam = Adam(ours.parameters(), [0.05], [0.7])
-    peer = torch.optim.AdamW(theirs.parameters(), 0.05, weight_decay=0.7)
-    for _ in range(5):
-        adam.descend(ours(x).square().mean())
-        peer.zero_grad()
-        theirs(x).square().mean().backward()
-        peer.step()
-    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
 @pytest.mark.parametrize("name", ["mlp", "lstm"])

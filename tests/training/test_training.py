@@ -26,10 +26,12 @@ MLP = SearchId("mlp", "fox", 0)
 PARAMS = {"units": 16, "dropout": 0.0, "lr": 0.01}
 
 
-def test_adam_steps_as_torchs_own():
+@pytest.mark.parametrize("decay", [0.0, 0.7])
+def test_adam_steps_as_torchs_adamw(decay):
     ours = torch.nn.Sequential(torch.nn.Conv1d(3, 4, 3), torch.nn.Linear(3, 2))
     theirs, x = copy.deepcopy(ours), torch.randn(8, 5, 3).mT
-    adam, peer = Adam(ours.parameters(), [0.05]), torch.optim.Adam(theirs.parameters(), 0.05)
+    adam = Adam(ours.parameters(), [0.05], [decay])
+    peer = torch.optim.AdamW(theirs.parameters(), 0.05, weight_decay=decay)
     for _ in range(5):
         adam.descend(ours(x).square().mean())
         peer.zero_grad()

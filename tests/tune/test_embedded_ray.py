@@ -87,3 +87,16 @@ def test_ctrl_c_while_ray_starts_leaves_no_process(tmp_path):
     wait_until(lambda: note_children() and driver.poll() is not None)
     assert "Traceback" not in finish(driver, 130).stderr
     wait_until(lambda: not alive(seen), 0.5)
+
+
+def test_a_worker_whose_fork_cannot_connect_is_started_by_rays_own_launcher(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os, sys\n"
+        "if 'serve' in sys.orig_argv:\n"
+        f"    die = lambda: (os.mkdir(f'{tmp_path}/fork{{os.getpid()}}'), os._exit(1))\n"
+        "    os.register_at_fork(after_in_child=die)\n"
+    )
+    job, env = write_job(tmp_path, models=[toy()], trials=4), {"PYTHONPATH": python_path(tmp_path)}
+    finish(start("run", job, "--out", "run", cwd=tmp_path, env=env))
+    assert list(tmp_path.glob("fork*"))
+    assert (fs.open_run("run").trials["status"] == "ok").sum() == 4

@@ -115,7 +115,7 @@ def _become_worker(
     launcher: socket.socket, arguments: list[str], environment: Mapping[str, str]
 ) -> None:
     from ray._private.worker import Worker
-    from ray._raylet import Config
+    from ray._raylet import Config  # type: ignore[attr-defined]
 
     rays_main_loop = Worker.main_loop
 
@@ -124,7 +124,7 @@ def _become_worker(
             launcher.sendall(b"connected")
         rays_main_loop(worker)
 
-    Worker.main_loop = main_loop  # type: ignore[method-assign,assignment]
+    Worker.main_loop = main_loop  # type: ignore[method-assign]
     os.setsid()  # Ray ends a worker's whole group
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
