@@ -20,6 +20,13 @@ from faultsearch.search.output import Output, diverted_output
 from faultsearch.search.packs import Pack
 from faultsearch.search.worker import Worker, evaluate_pack
 
+KEY_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+
+
+def drivers_keys() -> "ray.ObjectRef[dict[str, str]]":
+    """As an object in the cluster's memory, which no log shows."""
+    return ray.put({name: os.environ[name] for name in KEY_VARIABLES if name in os.environ})
+
 
 @dataclass(frozen=True)
 class Assignment:
@@ -32,6 +39,7 @@ class Assignment:
     final_timeout: float
     # A folder for the output of running trials, which each node has for itself.
     scratch: Path
+    keys: "ray.ObjectRef[dict[str, str]]" = field(default_factory=drivers_keys)
     working_folder: Path = field(default_factory=Path.cwd)
     # The driver's. Those inside its working folder are relative.
     import_paths: list[str] = field(default_factory=lambda: [_portable(path) for path in sys.path])
@@ -83,6 +91,7 @@ class PackTrainable(tune.Trainable):
     def _start_worker(self) -> Worker:
         assignment = self.assignment
         assignment.scratch.mkdir(0o700, parents=True, exist_ok=True)
+        os.environ.update(ray.get(assignment.keys))
         allow_imports_from(*map(Path, assignment.import_paths))
         worker: Worker = pickle.loads(ray.get(assignment.start_worker))(bool(ray.get_gpu_ids()))
         self._settings.enter_context(borrowed_process(assignment.cpus))

@@ -21,6 +21,7 @@ PARTS = {
     "ray.air.execution._internal:RayActorManager": (
         "_actor_task_failed is_actor_started num_pending_actors cleanup"
     ),
+    "ray.tune.execution.class_cache:_ActorClassCache": "get",
     "ray.tune.execution.tune_controller:TuneController": (
         "_actor_failed _maybe_reuse_cached_actor _process_trial_failure _trial_task_failure "
         "checkpoint update_max_pending_trials"

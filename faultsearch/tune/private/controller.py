@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
+import ray
 from ray.air.execution import PlacementGroupResourceManager
 from ray.air.execution._internal import RayActorManager
 from ray.exceptions import RayActorError, RayTaskError
@@ -33,6 +35,7 @@ class JobController(TuneController):
         )
         self._requests = PlacementGroupResourceManager()
         self._actor_manager = _ActorManager(self._requests)
+        self._class_cache = _PlainActorClasses()
         self._on_failure, self._shape = on_failure, experiment.spec["resources_per_trial"]
         self._warm_workers = self._spare_requests = 0
 
@@ -98,6 +101,16 @@ class JobController(TuneController):
             super()._actor_failed(tracked_actor, exception)
             if not had_started:
                 self._on_failure(trial.trial_id, exception, None)
+
+
+class _PlainActorClasses:
+    """Tune would put the driver's AWS keys in a runtime environment, which Ray logs before 2.61.
+
+    Without one, a trial can also take a worker that Ray has started ahead.
+    """
+
+    def __init__(self) -> None:
+        self.get = cache(ray.remote)
 
 
 class _NoScan(FIFOScheduler):
