@@ -35,7 +35,7 @@ class JobController(TuneController):
         )
         self._requests = PlacementGroupResourceManager()
         self._actor_manager = _ActorManager(self._requests)
-        self._class_cache = _PlainActorClasses()
+        self._class_cache = _PlainActorClasses()  # type: ignore[assignment]
         self._on_failure, self._shape = on_failure, experiment.spec["resources_per_trial"]
         self._warm_workers = self._spare_requests = 0
 
