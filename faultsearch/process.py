@@ -7,6 +7,7 @@ import random
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -22,14 +23,31 @@ def seed_everything(seed: int, device: str) -> None:
     random.seed(seed)
 
 
+def random_states(device: str = "cpu") -> dict[str, Any]:
+    """Those of the global generators."""
+    states = {"python": random.getstate(), "numpy": np.random.get_state()}
+    if torch := sys.modules.get("torch"):
+        states["torch"] = torch.get_rng_state().numpy()
+        if device == "cuda":
+            states["cuda"] = [each.numpy() for each in torch.cuda.get_rng_state_all()]
+    return states
+
+
+def set_random_states(states: dict[str, Any]) -> None:
+    random.setstate(states["python"])
+    np.random.set_state(states["numpy"])
+    if "torch" in states and (torch := sys.modules.get("torch")):
+        torch.set_rng_state(torch.from_numpy(states["torch"]))
+        if "cuda" in states:
+            torch.cuda.set_rng_state_all(map(torch.from_numpy, states["cuda"]))
+
+
 @contextmanager
 def borrowed_process(threads: int) -> Iterator[None]:
     """Limits the libraries' threads. Afterwards those and the random generators are as before."""
     with ExitStack() as restore:
-        restore.callback(random.setstate, random.getstate())
-        restore.callback(np.random.set_state, np.random.get_state())
+        restore.callback(set_random_states, random_states())
         if torch := sys.modules.get("torch"):
-            restore.callback(torch.set_rng_state, torch.get_rng_state())
             restore.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(threads)
         restore.enter_context(threadpool_limits(threads))

@@ -6,7 +6,7 @@ import shlex
 import socket
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, nullcontext, suppress
 
 from faultsearch.driver.opening import OpenedRun, library_versions, open_or_create
 from faultsearch.driver.progress import Progress
@@ -21,6 +21,7 @@ from faultsearch.results.run import Run
 from faultsearch.results.snapshot import Snapshot
 from faultsearch.search.history import History
 from faultsearch.search.in_process import run_in_process
+from faultsearch.search.packs import CHECKPOINTS
 from faultsearch.search.pickling import pickled
 from faultsearch.search.plan import Plan
 from faultsearch.search.records import Ended, Started
@@ -120,6 +121,8 @@ def _drive(
         if failed := plan.failed:
             log.warning("Trials that have failed: %d. %s", failed, _after_failures(folder))
         recorder.end(Ended(time=time.time(), state="finished"))
+        with suppress(FaultsearchError, OSError):  # a store need not allow deleting
+            (folder / CHECKPOINTS).delete()
 
 
 def _after_failures(folder: Folder) -> str:

@@ -91,7 +91,7 @@ def open_or_create(task: Task, folder: Folder, started: float, retry: bool) -> O
     if job.start and (not earlier or earlier.job.get("start") != manifest.job["start"]):
         manifest.start = starting_candidates(job, problems)
     problems = [_starting_with(each, manifest.start.get(each.name, [])) for each in problems]
-    plan = Plan(job, problems, history, started, retry)
+    plan = Plan(job, problems, history, started, retry, folder.read)
     changes.refuse_fewer_searches(folder, history, plan.planned)
     if earlier is None and not folder.create(MANIFEST, manifest.to_bytes()):
         task.job = given  # another driver was first, and this job has to agree with its run

@@ -39,7 +39,7 @@ class Progress:
         self._worked = 0.0
         self._failed = 0
         self._causes: set[tuple[str, str | None]] = set()
-        self._seconds: dict[str, list[float]] = defaultdict(list)
+        self._seconds: dict[str, dict[object, float]] = defaultdict(lambda: defaultdict(float))
 
     def __enter__(self) -> Self:
         if self._live:
@@ -57,7 +57,7 @@ class Progress:
         searched = [trial for trial in trials if not trial.final]
         self._best = best_of([*searched, *filter(None, [self._best])])
         for trial in searched:
-            self._seconds[trial.search.model].append(trial.outcome.seconds)
+            self._seconds[trial.search.model][trial.search, trial.number] += trial.outcome.seconds
         for trial in trials:
             if trial.outcome.status in FAILURES:
                 self._note_failure(trial)
@@ -113,7 +113,7 @@ class Progress:
         if not self._seconds or not self._worked or self._first_result is None:
             return None
         searches = self._plan.searches.values()
-        means = {model: fmean(seconds) for model, seconds in self._seconds.items()}
+        means = {model: fmean(seconds.values()) for model, seconds in self._seconds.items()}
         # A model that has not started is scaled from the others by its estimated work.
         paces = [
             means[each.identity.model] / each.typical_work

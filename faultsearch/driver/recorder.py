@@ -72,7 +72,7 @@ class Recorder:
                 return
 
     def _store_files(self, outcomes: Sequence[Outcome]) -> None:
-        """Outputs and kept states are apart from the journal, which every reader loads whole."""
+        """These are apart from the journal, which every reader loads whole."""
         if printed := [each for each in outcomes if each.output]:
             file = self._write(
                 "logs/{}.json", json.dumps([each.output for each in printed]).encode()
@@ -80,11 +80,11 @@ class Recorder:
             for place, outcome in enumerate(printed):
                 outcome.log, outcome.output = (file, place), ""
         for outcome in outcomes:
-            if outcome.state:
-                outcome.state_file, outcome.state = (
-                    self._write("states/{}.pickle", outcome.state),
-                    None,
-                )
+            if state := outcome.state:
+                outcome.state_file, outcome.state = self._write("states/{}.pickle", state), None
+            if outcome.checkpoint and outcome.checkpoint_file:
+                self._folder.write(outcome.checkpoint_file, outcome.checkpoint)
+                outcome.checkpoint = None
 
     def _write(self, pattern: str, content: bytes) -> str:
         """Named by its content, so that no second driver replaces it with another."""

@@ -7,7 +7,7 @@ from faultsearch.driver.runs import run_in
 from faultsearch.errors import InputError, listing
 from faultsearch.optimizers.space import Params
 from faultsearch.search.problem import Problem
-from faultsearch.search.records import rank
+from faultsearch.search.records import RESULTS, rank
 from faultsearch.specs.job import Job
 from faultsearch.specs.space import plain
 from faultsearch.storage import open_folder
@@ -37,7 +37,7 @@ def starting_candidates(job: Job, problems: Sequence[Problem]) -> dict[str, list
 def _from_run(location: str, problems: Sequence[Problem], most: int) -> dict[str, list[Params]]:
     """Its best trials that the space holds. They are evaluated again, as the data may differ."""
     trials = run_in(open_folder(location)).snapshot().every_trial
-    ranked = sorted((trial for trial in trials if trial.outcome.status == "ok"), key=rank)
+    ranked = sorted((trial for trial in trials if trial.outcome.status in RESULTS), key=rank)
     found: dict[str, list[Params]] = {}
     for problem in problems:
         own = found[problem.name] = []

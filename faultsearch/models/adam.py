@@ -36,6 +36,11 @@ class Adam:
     def set_rates(self, rates: Sequence[float]) -> None:
         self._rates.copy_(torch.tensor(rates))
 
+    @property
+    def state(self) -> list[Tensor]:
+        """Not a copy."""
+        return [*self._means, *self._squares, *self._steps]
+
     def descend(self, loss: Tensor) -> None:
         gradients = torch.autograd.grad(loss, self._parameters, materialize_grads=True)
         with torch.no_grad():

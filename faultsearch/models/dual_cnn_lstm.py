@@ -4,13 +4,12 @@ Sizes are those of Table 3.1 of Parihar and Shivhare, who give none for pooling 
 """
 
 import math
-import random
 from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 
-from faultsearch.models.layers import Dropout, Noise, SignalConvolution
+from faultsearch.models.layers import Augmentation, Dropout, SignalConvolution
 from faultsearch.models.model import Shape
 from faultsearch.models.network import DROPOUT, WAVEFORM_LEARNING_RATE, WaveformNetwork
 from faultsearch.models.recurrent import LastLstm, recurrent_multiply_adds
@@ -22,21 +21,6 @@ BANDS, FRAMES = 64, 16
 TIME_UNITS, FREQUENCY_UNITS = 64, 32
 
 
-class Augmentation(nn.Module):
-    """While training: noise, a gain for each row, and a circular shift for each batch."""
-
-    def __init__(self, noise: float, gain: float, shift: float) -> None:
-        super().__init__()
-        self.noise, self.gain, self.shift = Noise(noise), gain, shift
-
-    def forward(self, x: Tensor) -> Tensor:
-        if not self.training:
-            return x
-        gains = x.new_empty(len(x), 1, 1).uniform_(1 - self.gain, 1 + self.gain)
-        steps = round(random.uniform(-self.shift, self.shift) * x.shape[1])
-        return self.noise(x.roll(steps, 1) * gains)
-
-
 class DualCnnLstm(WaveformNetwork):
     space: ClassVar = {
         "filters": Int(8, 48),
@@ -44,6 +28,7 @@ class DualCnnLstm(WaveformNetwork):
         "dropout": DROPOUT,
         "lr": WAVEFORM_LEARNING_RATE,
     }
+    wide_space: ClassVar = {}
     untuned: ClassVar = {
         **{"filters": 32, "units": 64, "dropout": 0.3, "lr": 1e-3},
         **{"noise": 0.05, "gain": 0.1, "shift": 0.1},

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from faultsearch.models.layers import CausalConvolution, Dropout
 from faultsearch.models.model import Shape
-from faultsearch.models.network import DROPOUT, LEARNING_RATE, Network
+from faultsearch.models.network import DROPOUT, LEARNING_RATE, WIDE_LEARNING_RATE, Network
 from faultsearch.models.recurrent import LastGru, recurrent_multiply_adds
 from faultsearch.optimizers.space import Int, Params
 
@@ -17,6 +17,11 @@ class GruTcn(Network):
         "filters": Int(16, 64),
         "dropout": DROPOUT,
         "lr": LEARNING_RATE,
+    }
+    wide_space: ClassVar = {
+        "units": Int(8, 256, log=True),
+        "filters": Int(8, 64, log=True),
+        "lr": WIDE_LEARNING_RATE,
     }
     untuned: ClassVar = {"units": 128, "filters": 64, "dropout": 0.2, "lr": 1e-3}
     static = True

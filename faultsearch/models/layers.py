@@ -64,6 +64,21 @@ class Noise(nn.Module):
         return x + self._noise.like(x) if self.training else x
 
 
+class Augmentation(nn.Module):
+    """While training: noise, a gain for each row, and a circular shift for each batch."""
+
+    def __init__(self, noise: float, gain: float, shift: float) -> None:
+        super().__init__()
+        self.noise, self.gain, self.shift = Noise(noise), gain, shift
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.training:
+            return x
+        gains = x.new_empty(len(x), 1, 1).uniform_(1 - self.gain, 1 + self.gain)
+        steps = round(random.uniform(-self.shift, self.shift) * x.shape[1])
+        return self.noise(x.roll(steps, 1) * gains)
+
+
 class CausalConvolution(nn.Module):
     """A convolution over each step and the two before it, then batch normalisation and ReLU."""
 

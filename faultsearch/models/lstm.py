@@ -8,11 +8,12 @@ from faultsearch.models.layers import Dropout
 from faultsearch.models.model import Shape
 from faultsearch.models.network import DROPOUT, LEARNING_RATE, Network
 from faultsearch.models.recurrent import LastLstm, recurrent_multiply_adds
-from faultsearch.optimizers.space import Int, Params
+from faultsearch.optimizers.space import Float, Int, Params
 
 
 class Lstm(Network):
     space: ClassVar = {"units": Int(8, 128), "dropout": DROPOUT, "lr": LEARNING_RATE}
+    wide_space: ClassVar = {"units": Int(4, 128, log=True), "lr": Float(3e-4, 0.1, log=True)}
     untuned: ClassVar = {"units": 4, "dropout": 0.5, "lr": 0.1}
     static = True
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from faultsearch.models.layers import Dropout
 from faultsearch.models.model import Shape
-from faultsearch.models.network import DROPOUT, LEARNING_RATE, Network
+from faultsearch.models.network import DROPOUT, LEARNING_RATE, WIDE_LEARNING_RATE, Network
 from faultsearch.models.stack import Stack, StackedDropout, StackedLinear
 from faultsearch.optimizers.space import Int, Params
 
@@ -32,6 +32,7 @@ class MlpStack(Stack):
 
 class Mlp(Network):
     space: ClassVar = {"units": Int(2, 16), "dropout": DROPOUT, "lr": LEARNING_RATE}
+    wide_space: ClassVar = {"units": Int(2, 256, log=True), "lr": WIDE_LEARNING_RATE}
     untuned: ClassVar = {"units": 64, "dropout": 0.1, "lr": 1e-4}
     stack = MlpStack
     static = True

@@ -108,6 +108,11 @@ class Model(ABC):
         return Tailored(cls.space, {})
 
     @classmethod
+    def for_rungs(cls, kind: Input, batch_size: int) -> Tailored:
+        """What a search with rungs adds to its space or widens, and the untuned values of those."""
+        return Tailored({}, {})
+
+    @classmethod
     def finalists(cls, ranked: Sequence[Params], defaults: Sequence[Params]) -> list[int]:
         """The places, among a search's candidates from the best down, of those in the final fit."""
         return [0]

@@ -3,7 +3,7 @@
 import io
 import warnings
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from typing import ClassVar, Literal, Self
 
@@ -14,12 +14,21 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
 from faultsearch.errors import InputError, listing
-from faultsearch.models.model import ONNX_OPSETS, Array, Model, Weights, rows_at_once
-from faultsearch.optimizers.space import Float, Int, Params
+from faultsearch.models.model import (
+    ONNX_OPSETS,
+    Array,
+    Input,
+    Model,
+    Tailored,
+    Weights,
+    rows_at_once,
+)
+from faultsearch.optimizers.space import Choice, Dimension, Float, Int, Params
 
 DROPOUT = Float(0.0, 0.5)
 LEARNING_RATE = Float(1e-5, 1e-2, log=True)
 WAVEFORM_LEARNING_RATE = Float(1e-4, 1e-2, log=True)
+WIDE_LEARNING_RATE = Float(1e-4, 3e-2, log=True)
 DEFAULT_LR = 1e-3
 TRAINING_HOOKS = ("augment_batch", "training_loss", "make_optimizer", "make_schedule")
 
@@ -37,7 +46,11 @@ class Network(Model, nn.Module):
         "lr": LEARNING_RATE,
         "weight_decay": Float(1e-6, 1.0, log=True),
         "batch_size": Int(2, 4096, log=True),
+        "schedule": Choice(["plateau", "cosine"]),
+        "augmentation": Float(0.0, 1.0),
     }
+    # In place of those of `space` in a search with rungs, which then searches the training too.
+    wide_space: ClassVar[Mapping[str, Dimension] | None] = None
     # Whether the schedule of `make_schedule` steps after each epoch, or after each batch.
     schedule_interval: ClassVar[Literal["epoch", "batch"]] = "epoch"
     # Whether every step runs the same operations without the host, so that a GPU can replay it.
@@ -50,10 +63,27 @@ class Network(Model, nn.Module):
             cls.static, cls.stack = vars(cls).get("static", False), vars(cls).get("stack")
         if cls.overrides(*TRAINING_HOOKS):
             cls.static, cls.stack = False, None
+        if vars(cls).keys() & {"__init__", "space", "untuned", *TRAINING_HOOKS}:
+            cls.wide_space = vars(cls).get("wide_space")
+
+    @classmethod
+    def for_rungs(cls, kind: Input, batch_size: int) -> Tailored:
+        if cls.wide_space is None:
+            return Tailored({}, {})
+        training: dict[str, Dimension] = {
+            "schedule": cls.training_space["schedule"],
+            "weight_decay": Float(0.0, 0.5),
+            "batch_size": Choice([max(2, batch_size // parts) for parts in (4, 2, 1)]),
+        }
+        if kind == "signal":
+            training["augmentation"] = cls.training_space["augmentation"]
+        usual = cls.training_defaults(batch_size)
+        return Tailored({**cls.wide_space, **training}, {name: usual[name] for name in training})
 
     @classmethod
     def training_defaults(cls, batch_size: int) -> Params:
-        return {"lr": DEFAULT_LR, "weight_decay": 0.0, "batch_size": batch_size}
+        plain = {"weight_decay": 0.0, "schedule": "plateau", "augmentation": 0.0}
+        return {"lr": DEFAULT_LR, "batch_size": batch_size} | plain
 
     @classmethod
     def overrides(cls, *hooks: str) -> bool:

@@ -21,6 +21,7 @@ LSTM_STEPS = 32
 
 class ResCnnBilstm(WaveformNetwork):
     space: ClassVar = StftCnn.space
+    wide_space: ClassVar = {}
     untuned: ClassVar = StftCnn.untuned | {"units": 32}
 
     def __init__(self, params: Params, shape: Shape) -> None:

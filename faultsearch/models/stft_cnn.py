@@ -35,6 +35,7 @@ class StftCnn(WaveformNetwork):
         "dropout": DROPOUT,
         "lr": WAVEFORM_LEARNING_RATE,
     }
+    wide_space: ClassVar = {}
     untuned: ClassVar = {"filters": 8, "units": 64, "dropout": 0.3, "lr": 1e-3}
 
     def __init__(self, params: Params, shape: Shape) -> None:

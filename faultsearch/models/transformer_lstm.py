@@ -9,7 +9,7 @@ from faultsearch.models.layers import Dropout, Noise
 from faultsearch.models.model import Shape
 from faultsearch.models.network import DROPOUT, Network
 from faultsearch.models.recurrent import LastLstm, recurrent_multiply_adds
-from faultsearch.optimizers.space import Int, Params
+from faultsearch.optimizers.space import Float, Int, Params
 
 WIDTH = 64
 NOISE = 0.01
@@ -51,6 +51,12 @@ class TransformerLstm(Network):
         "ffn_units": Int(8, 512),
         "units": Int(8, 256),
         "dropout": DROPOUT,
+    }
+    wide_space: ClassVar = {
+        "key_dim": Int(8, 128, log=True),
+        "ffn_units": Int(8, 512, log=True),
+        "units": Int(8, 256, log=True),
+        "lr": Float(1e-4, 1e-2, log=True),
     }
     untuned: ClassVar = {
         "heads": 1,

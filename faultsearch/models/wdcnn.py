@@ -21,6 +21,7 @@ class Wdcnn(WaveformNetwork):
         "dropout": DROPOUT,
         "lr": WAVEFORM_LEARNING_RATE,
     }
+    wide_space: ClassVar = {}
     untuned: ClassVar = {"kernel": 64, "filters": 16, "dropout": 0.0, "lr": 1e-3}
 
     def __init__(self, params: Params, shape: Shape) -> None:

@@ -11,7 +11,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from faultsearch.optimizers.algorithm import Algorithm
+from faultsearch.optimizers.algorithm import Algorithm, AsynchronousAlgorithm
+from faultsearch.optimizers.asynchronous import AsynchronousOptimizer
 from faultsearch.optimizers.budget import Budget, settle_sizes
 from faultsearch.optimizers.optimizer import Optimizer
 from faultsearch.optimizers.space import Choice, Dimension, Float, Int, Space
@@ -64,8 +65,15 @@ def build(
     budget: Budget,
     seed: int | Sequence[int],
     settings: Mapping[str, object],
+    may_overlap: bool = False,
 ) -> Optimizer:
-    """`create`, for sizes that are already settled."""
-    algorithm = load_algorithm(name, settings)
+    """`create`, for sizes that are already settled.
+
+    With `may_overlap`, one that can do so proposes without waiting for a generation's end.
+    """
     rng = np.random.default_rng(seed)
-    return Optimizer(algorithm(Space(space), population, rng, **settings), budget)
+    algorithm = load_algorithm(name, settings)(Space(space), population, rng, **settings)
+    can_overlap = population > 1 and budget.trials is not None
+    if may_overlap and can_overlap and isinstance(algorithm, AsynchronousAlgorithm):
+        return AsynchronousOptimizer(algorithm, budget)
+    return Optimizer(algorithm, budget)

@@ -60,3 +60,31 @@ class Algorithm(ABC):
         """Takes results that it did not propose: the best of them join the population."""
         order = np.argsort(losses, kind="stable")
         self.observe(positions[order], losses[order])
+
+    def observe_later(self, position: Positions, fidelity: float, loss: float) -> None:
+        """Takes the loss of a candidate that has trained on since `observe` took its first.
+
+        `fidelity` says how far, from 0 for that first result to 1 for the whole training.
+        """
+        if loss < self.best_loss:
+            self.best, self.best_loss = position, loss
+
+    def observe_costs(self, positions: Positions, costs: Positions) -> None:  # noqa: B027
+        """Takes what it costs to evaluate these, where a task can tell."""
+
+    def forecast(self, positions: Positions) -> Positions | None:
+        """Numbers that rank candidates by their promise if they train on, the lowest first."""
+        return None
+
+
+class AsynchronousAlgorithm(Algorithm):
+    """One that needs no whole generation's results to go on. A subclass supplies `suggest`."""
+
+    @abstractmethod
+    def suggest(self, count: int, pending: Positions) -> Positions:
+        """Up to `count` positions, while the losses of those in `pending` are not yet known."""
+
+    def move(self, best: Positions, progress: float) -> Positions:
+        found = self.suggest(len(self.positions), self.positions[:0])
+        is_short = len(found) < len(self.positions)
+        return np.vstack([found, self.scatter()[len(found) :]]) if is_short else found

@@ -15,8 +15,15 @@ from faultsearch.optimizers.space import Key, Params, Positions
 RANDOM_REDRAWS = 20
 
 
+def _ranked(loss: float | None) -> float:
+    return math.inf if loss is None or not math.isfinite(loss) else float(loss)
+
+
 class Optimizer:
     """Proposes a generation at a time, and never the same candidate twice. Lower loss is better."""
+
+    # What one call of `next_wave` gives has to be told before the call that comes so many later.
+    lag = 1
 
     def __init__(self, algorithm: Algorithm, budget: Budget) -> None:
         self.algorithm = algorithm
@@ -40,6 +47,10 @@ class Optimizer:
             self._close_generation_if_told()
         return [dict(candidate) for candidate in self._untold.values()]
 
+    def next_wave(self) -> list[Params]:
+        """Candidates that it has not given before."""
+        return self.ask()
+
     def tell(self, candidates: Sequence[Params], losses: Sequence[float | None]) -> None:
         """Takes losses in any order and in any parts. One that is None or not finite ranks last.
 
@@ -48,19 +59,22 @@ class Optimizer:
         if len(candidates) != len(losses):
             raise InputError(f"{len(candidates)} candidates came with {len(losses)} losses.")
         keys = [self.space.key(candidate) for candidate in candidates]
-        ranked = [math.inf if x is None or not math.isfinite(x) else float(x) for x in losses]
         history = []
-        for key, candidate, loss in zip(keys, candidates, ranked, strict=True):
+        for key, candidate, loss in zip(keys, candidates, map(_ranked, losses), strict=True):
             if key in self._losses:
                 continue
             self._losses[key] = loss
             if loss < self.best_loss:
                 self.best, self.best_loss = dict(candidate), loss
             if self._untold.pop(key, None) is None:
-                history.append((self.space.encode(candidate), loss))
+                history.append((self._position_of(key, candidate), loss))
         if history:
             self.algorithm.adopt(*map(np.array, zip(*history, strict=True)))
         self._close_generation_if_told()
+
+    def tell_later(self, candidate: Params, fidelity: float, loss: float | None) -> None:
+        """Takes the loss of a candidate that has trained on since it was told."""
+        self.algorithm.observe_later(self.space.encode(candidate), fidelity, _ranked(loss))
 
     def begin_with(self, candidates: Sequence[Params]) -> None:
         """Proposes these, unless their losses are known, in place of the algorithm's first."""
@@ -77,10 +91,9 @@ class Optimizer:
         self._free_generations = generation - generations_spent
         self._restart_schedule()
 
-    @property
-    def most_trials(self) -> float:
-        """How many trials the budget will have paid for in the end, at most."""
-        last, room = self._budgets[-1], self.space.size - self._free_trials
+    def most_trials(self, budget: Budget | None = None) -> float:
+        """How many trials its budget, or this extension of it, will have paid for at most."""
+        last, room = budget or self._budgets[-1], self.space.size - self._free_trials
         if last.trials is not None:
             return min(last.trials, room)
         unopened = (last.generations or 0) - self._generations_spent - bool(self._untold)
@@ -93,6 +106,9 @@ class Optimizer:
     @property
     def _generations_spent(self) -> int:
         return self.generation - self._free_generations
+
+    def _position_of(self, key: Key, candidate: Params) -> Positions:
+        return self.space.encode(candidate)
 
     def _generations_left(self) -> int:
         return self._budgets[0].generations_left(
@@ -135,14 +151,18 @@ class Optimizer:
         for position in positions:
             if len(self._untold) >= room:
                 break
-            if self._opening:
-                position = self.space.encode(candidate := self._opening.popleft())
-            else:
-                candidate = self.space.decode(position)
-            key = self.space.key(candidate)
+            key, candidate, position = self._decoded(position)
             self._proposal.append((key, position))
             if key not in self._losses:
                 self._untold.setdefault(key, candidate)
+
+    def _decoded(self, position: Positions) -> tuple[Key, Params, Positions]:
+        """Or, in its place, the next of the candidates to begin with."""
+        if self._opening:
+            position = self.space.encode(candidate := self._opening.popleft())
+        else:
+            candidate = self.space.decode(position)
+        return self.space.key(candidate), candidate, position
 
     def _close_generation_if_told(self) -> None:
         if self._untold or not self._proposal:

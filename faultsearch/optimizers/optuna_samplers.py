@@ -14,12 +14,12 @@ from optuna.distributions import (
 )
 from optuna.trial import TrialState
 
-from faultsearch.optimizers.algorithm import Algorithm
+from faultsearch.optimizers.algorithm import AsynchronousAlgorithm
 from faultsearch.optimizers.space import Choice, Dimension, Int, Params, Positions
 
 
-class OptunaAlgorithm(Algorithm):
-    """Asks a study for a whole generation. The first is random, as for every algorithm."""
+class OptunaAlgorithm(AsynchronousAlgorithm):
+    """Asks a study for candidates. The first generation is random, as for every algorithm."""
 
     @abstractmethod
     def sampler(self, seed: int) -> optuna.samplers.BaseSampler: ...
@@ -40,11 +40,14 @@ class OptunaAlgorithm(Algorithm):
         self._asked: dict[bytes, list[optuna.Trial]] = {}
         return optuna.create_study(sampler=self.sampler(int(self.rng.integers(2**31))))
 
-    def move(self, best: Positions, progress: float) -> Positions:
-        positions = []
-        for _ in self.positions:
-            trial = self._study.ask()
-            positions.append(self.space.encode(self._suggest(trial)))
+    def suggest(self, count: int, pending: Positions) -> Positions:
+        study, positions, awaited = self._study, [], {each.tobytes() for each in pending}
+        for position in [each for each in self._asked if each not in awaited]:
+            for unevaluated in self._asked.pop(position):
+                study.tell(unevaluated, state=TrialState.FAIL)
+        for _ in range(count):
+            trial = study.ask()
+            positions.append(self.space.encode(self._sampled(trial)))
             self._asked.setdefault(positions[-1].tobytes(), []).append(trial)
         return np.array(positions)
 
@@ -56,11 +59,13 @@ class OptunaAlgorithm(Algorithm):
                 study.tell(asked.pop(), loss)
             else:
                 study.add_trial(self._finished(self.space.decode(position), loss))
-        while self._asked:
-            for unevaluated in self._asked.popitem()[1]:
-                study.tell(unevaluated, state=TrialState.FAIL)
 
-    def _suggest(self, trial: optuna.Trial) -> Params:
+    def observe_later(self, position: Positions, fidelity: float, loss: float) -> None:
+        """Optuna takes one loss for a trial, so the later one is a further trial."""
+        super().observe_later(position, fidelity, loss)
+        self._study.add_trial(self._finished(self.space.decode(position), loss))
+
+    def _sampled(self, trial: optuna.Trial) -> Params:
         candidate: Params = {}
         for name, dimension in self.space.dimensions.items():
             if not dimension.applies_to(candidate):

@@ -1,11 +1,11 @@
 """Random search: the control that every other algorithm has to beat."""
 
-from faultsearch.optimizers.algorithm import Algorithm
+from faultsearch.optimizers.algorithm import AsynchronousAlgorithm
 from faultsearch.optimizers.space import Positions
 
 
-class RandomSearch(Algorithm):
+class RandomSearch(AsynchronousAlgorithm):
     fewest_generations = 0
 
-    def move(self, best: Positions, progress: float) -> Positions:
-        return self.scatter()
+    def suggest(self, count: int, pending: Positions) -> Positions:
+        return self.rng.random((count, len(self.space)))

@@ -1,6 +1,7 @@
 """A run's logs as text: the driver's, and what its trials printed."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import cache
@@ -8,7 +9,7 @@ from functools import cache
 from faultsearch.errors import InputError
 from faultsearch.formats import printable, render
 from faultsearch.results.snapshot import Snapshot, describe
-from faultsearch.search.records import FAILURES, Trial
+from faultsearch.search.records import FAILURES, SearchId, Trial
 
 MOST_CAUSES = 10
 
@@ -48,11 +49,20 @@ def _blocks(snapshot: Snapshot, trials: Sequence[Trial]) -> Iterator[str]:
             raise InputError(f"{snapshot.folder}/{file} is missing.")
         return list(json.loads(content))
 
+    @cache
+    def earlier(search: SearchId) -> dict[int, list[Trial]]:
+        by_number = defaultdict(list)
+        for (number, _), result in sorted(snapshot.history.results[search].items()):
+            by_number[number].append(result)
+        return by_number
+
     for trial in trials:
         outcome = trial.outcome
-        output = outputs(outcome.log[0])[outcome.log[1]] if outcome.log else "It printed nothing."
+        legs = [] if trial.final else earlier(trial.search)[trial.number][:-1]
+        logs = filter(None, (each.outcome.log for each in (*legs, trial)))
+        output = "\n".join(outputs(file)[at].rstrip() for file, at in logs) or "It printed nothing."
         yield f"== {trial.title} {outcome.describe()}\n{describe(trial.params)}"
-        yield f"{output.rstrip()}\n"
+        yield f"{output}\n"
 
 
 def _safe(text: str) -> str:

@@ -6,32 +6,35 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from faultsearch.optimizers import Budget
-from faultsearch.search.records import Ended, Logged, Record, SearchId, Started, Trial
+from faultsearch.search.records import Ended, Leg, Logged, Record, SearchId, Started, Trial
 
 
 @dataclass(frozen=True)
 class Stage:
     """The part of a search that one optimizer proposed, and that can therefore be replayed.
 
-    A new population or space begins a new stage, whose optimizer is told the `earlier` trials.
-    Those in `reruns` are evaluated again first. Each budget extends the one before it.
+    A new population or space begins a new stage, whose optimizer is told the `earlier` results.
+    The trials in `reruns` are evaluated again first. Each budget extends the one before it.
     """
 
     budgets: tuple[Budget, ...] = ()
-    earlier: frozenset[int] = frozenset()
+    earlier: frozenset[Leg] = frozenset()
     reruns: frozenset[int] = frozenset()
 
     def extended(self, budget: Budget) -> "Stage":
         return replace(self, budgets=tuple(dict.fromkeys([*self.budgets, budget])))
 
-    def next(self, trials: Collection[int], reruns: Collection[int] = ()) -> "Stage":
+    def next(self, legs: Collection[Leg], reruns: Collection[int] = ()) -> "Stage":
         """If every trial is to run again, nothing was learned, and the search begins afresh."""
         again = self.reruns.union(reruns)
-        return Stage() if again.issuperset(trials) else Stage((), frozenset(trials), again)
+        is_all = again.issuperset(number for number, _ in legs)
+        return Stage() if is_all else Stage((), frozenset(legs), again)
 
 
 class History:
     def __init__(self, records: Sequence[Record]) -> None:
+        self.results: dict[SearchId, dict[Leg, Trial]] = defaultdict(dict)
+        # Each trial's latest result, with the start and the seconds of all its training.
         self.trials: dict[SearchId, dict[int, Trial]] = defaultdict(dict)
         self.stages: dict[SearchId, Stage] = defaultdict(Stage)
         self.starts: list[Started] = []
@@ -105,13 +108,19 @@ class History:
         self.starts.append(start)
         self.end, self._latest = None, start.time
         for search, reruns in start.restarts:
-            stage = self.stages[search] = self.stages[search].next(self.trials[search], reruns)
+            stage = self.stages[search] = self.stages[search].next(self.results[search], reruns)
             if not stage.earlier:
                 self.trials[search].clear()
+                self.results[search].clear()
         for search, _ in start.planned:
             self.stages[search] = self.stages[search].extended(start.budget)
 
     def _add_trial(self, trial: Trial) -> None:
+        self.results[trial.search][trial.leg] = trial
+        if trial.steps and (before := self.trials[trial.search].get(trial.number)):
+            seconds = before.outcome.seconds + trial.outcome.seconds
+            whole = {"started": before.outcome.started, "seconds": seconds}
+            trial = trial.model_copy(update={"outcome": trial.outcome.model_copy(update=whole)})
         self.trials[trial.search][trial.number] = trial
         self._has_later_trials.add(trial.search)
         if trial.number in (stage := self.stages[trial.search]).reruns:

@@ -7,10 +7,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from faultsearch.optimizers.space import Params
-from faultsearch.search.records import Outcome, SearchId, Trial
+from faultsearch.search.records import Leg, Outcome, SearchId, Trial
 
 # In the estimate's unit of core-seconds: enough for Tune's cost per trial to be small beside it.
 PACK_WORK = 0.3
+CHECKPOINTS = "checkpoints"
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,31 @@ class Candidate:
     generation: int
     params: Params
     work: float
+    # The rung to train up to, and the outcome at the rung before, if it has one.
+    steps: int | None = None
+    earlier: Outcome | None = None
+
+    @property
+    def leg(self) -> Leg:
+        return self.number, self.steps or 0
+
+    @property
+    def checkpoint(self) -> bytes | None:
+        return self.earlier.checkpoint if self.earlier else None
+
+    @property
+    def first_step(self) -> int:
+        return (self.earlier and self.earlier.checkpoint_steps) or 0
+
+    @property
+    def length(self) -> int:
+        """In steps."""
+        return (self.steps or 1) - self.first_step
+
+    @property
+    def cost(self) -> float:
+        """Its work or, where a task has no estimate of that, its steps."""
+        return self.work if self.work < math.inf else self.length
 
 
 @dataclass(frozen=True)
@@ -32,8 +58,11 @@ class Pack:
     inputs: str | None = None
     # For each epoch, the loss above which a candidate is pruned.
     cutoffs: tuple[float, ...] = ()
-    # The search's best loss before this generation.
+    # The best loss of the search's complete trials before this wave.
     best_loss: float = math.inf
+    rungs: tuple[int, ...] = ()
+    # The loss at the first rung above which no checkpoint is stored.
+    checkpoint_limit: float = math.inf
     # The Unix time after which no epoch is begun.
     ends: float = math.inf
     retries: int = 0
@@ -48,6 +77,16 @@ class Pack:
         inputs = digest([c.params for c in candidates]) if self.inputs and not self.final else None
         return replace(self, candidates=candidates, inputs=inputs or self.inputs)
 
+    def can_join(self, other: "Pack") -> bool:
+        """Whether the candidates of both would be evaluated no differently in one pack."""
+        alike = replace(other, candidates=self.candidates) == self
+        return alike and not self.inputs and not self.retries
+
+    def checkpoint_file(self, candidate: Candidate) -> str:
+        """The same in every search that shares the candidate."""
+        model, _, seed = self.search
+        return f"{CHECKPOINTS}/{digest([model, seed, candidate.params])}-{candidate.steps}"
+
     def trial(
         self, candidate: Candidate, outcome: Outcome, shared_from: str | None = None
     ) -> Trial:
@@ -58,6 +97,7 @@ class Pack:
             params=candidate.params,
             final=self.final,
             outcome=outcome,
+            steps=candidate.steps,
             inputs=self.inputs,
             shared_from=shared_from,
         )
@@ -76,7 +116,7 @@ def candidate_seed(seed: int, params: Params) -> int:
 def cut_packs(
     candidates: Sequence[Candidate], size: float = PACK_WORK
 ) -> list[tuple[Candidate, ...]]:
-    """Groups the small candidates of a generation, by estimated work alone. Longest come first."""
+    """Groups the small candidates of a wave, by estimated work alone. Longest come first."""
     by_work = sorted(candidates, key=lambda candidate: -candidate.work)
     packs: list[tuple[Candidate, ...]] = [(each,) for each in by_work if each.work >= size]
     if small := by_work[len(packs) :]:

@@ -27,7 +27,8 @@ RETRIES = 2
 class Plan:
     """Hands packs to an executor, and passes each finished trial to every one of `listeners`.
 
-    Trials that failed by the machine's fault run again, and with `retry` all that failed.
+    Trials that failed by the machine's fault run again, and with `retry` all that failed. `read`
+    gives the content of one of the run's files, if it is there.
     """
 
     def __init__(
@@ -37,6 +38,7 @@ class Plan:
         history: History,
         started: float,
         retry: bool = False,
+        read: Callable[[str], bytes | None] = lambda name: None,
     ) -> None:
         self.listeners: list[Callable[[Sequence[Trial]], None]] = []
         self.searches: dict[SearchId, Search] = {}
@@ -45,7 +47,7 @@ class Plan:
         self.restarts: dict[SearchId, list[int]] = {}
         share = max(each.final_fit.share_of_time if each.final_fit else 0 for each in problems)
         self.clock = Clock.of(job.time, share, started, history.seconds_spent)
-        self._job, self._history = job, history
+        self._job, self._history, self._read = job, history, read
         self._running = self._most_running = 0
         self._final_queue: deque[Pack] = deque()
         self._has_final: set[SearchId] = set()
@@ -58,11 +60,15 @@ class Plan:
                 if problem.optimizers is None or spec.name in problem.optimizers:
                     for seed in job.seeds:
                         self._add_search(problem, spec, seed, retry)
-        standing = [t for each in self.searches.values() for t in each.trials.values()]
+        results = [t for each in self.searches.values() for t in each.results.values()]
         owed = {
             key: {*history.stages[key].reruns, *self.restarts.get(key, ())} for key in self.searches
         }
-        standing = [trial for trial in standing if trial.number not in owed[trial.search]]
+        standing = [
+            trial
+            for trial in results
+            if trial.number not in owed[trial.search] or trial.outcome.status == "paused"
+        ]
         whole = [final for final in history.finals.values() if not final.outcome.is_cut_short]
         self._shared = SharedResults([*standing, *whole])
         self._unread = {
@@ -75,16 +81,19 @@ class Plan:
                 self._check_unread(search.problem)
         self._close_if_due()
 
-    def take(self) -> Pack | None:
-        """The next pack to evaluate, or None while results are awaited."""
+    def take(self, seconds: float = 0) -> Pack | None:
+        """The next pack to evaluate, or None while results are awaited.
+
+        Candidates that have proved quick are joined into a pack of up to so many `seconds`.
+        """
         self._close_if_due()
-        while pack := self._take_final() if self._final_queue else self._take_searched():
+        while pack := self._take_final() if self._final_queue else self._take_searched(seconds):
             known, fresh = self._shared.sort(pack)
             self._finish(pack, known)
             if fresh:
                 self._running += 1
                 self._most_running = max(self._most_running, self._running)
-                return fresh
+                return replace(fresh, candidates=tuple(map(self._loaded, fresh.candidates)))
         return None
 
     def put_back(self, pack: Pack) -> None:
@@ -151,14 +160,14 @@ class Plan:
 
     def _add_search(self, problem: Problem, spec: OptimizerSpec, seed: int, retry: bool) -> None:
         identity, (population, budget) = SearchId(problem.name, spec.name, seed), self._job.sizes()
-        trials, stage = self._history.trials[identity], self._history.stages[identity]
+        results, stage = self._history.results[identity], self._history.stages[identity]
         reruns = [
             number
-            for number, trial in trials.items()
+            for number, trial in self._history.trials[identity].items()
             if trial.outcome.is_machine_fault or (retry and trial.outcome.status in FAILURES)
         ]
         make = partial(_make_optimizer, spec, problem, population)
-        search = Search(identity, problem, make, budget, trials, stage, reruns)
+        search = Search(identity, problem, make, budget, results, stage, reruns)
         self.searches[identity] = search
         if search.is_restarted:
             self.restarts[identity] = reruns
@@ -168,17 +177,25 @@ class Plan:
         share, now = min(1, max(1, self._most_running) / len(self._final_queue)), time.time()
         return replace(self._final_queue.popleft(), ends=now + share * (self.clock.fits_end - now))
 
-    def _take_searched(self) -> Pack | None:
+    def _take_searched(self, seconds: float) -> Pack | None:
         # The search with the most work ahead goes first; the others fill in at its barriers.
         ready = [search for search in self.searches.values() if search.has_queued]
         if not ready:
             return None
         if self.clock.search_ends == math.inf:
-            return max(ready, key=lambda each: (each.work_left, each.trials_left)).take()
+            return max(ready, key=lambda each: (each.work_left, each.trials_left)).take(seconds)
         # Against a clock, the searches take turns. Each gets at least one result.
         search = min(ready, key=lambda each: each.seconds_spent)
-        pack = search.take()
+        pack = search.take(seconds)
         return replace(pack, ends=self.clock.search_ends) if pack and search.best else pack
+
+    def _loaded(self, candidate: Candidate) -> Candidate:
+        """With the checkpoint that it goes on from, which may still be on its way to the store."""
+        if not (earlier := candidate.earlier) or not earlier.checkpoint_file:
+            return candidate
+        content = earlier.checkpoint or self._read(earlier.checkpoint_file)
+        bare = earlier.model_copy(update={"checkpoint": content, "state": None})
+        return replace(candidate, earlier=bare)
 
     def _release(self, pack: Pack) -> None:
         self._running -= 1
@@ -201,7 +218,7 @@ class Plan:
             (search := self.searches[pack.search]).settle(trials)
             self._queue_final_if_ended(search)
             for trial in trials:
-                if trial is not search.best:
+                if trial is not search.best and trial is not search.best_complete:
                     trial.outcome.state = None
         for listener in self.listeners:
             listener(trials)
@@ -224,7 +241,12 @@ class Plan:
         final_fit, has_ended = search.problem.final_fit, search.best and not search.width
         if final_fit and has_ended and search.identity not in self._has_final:
             chosen = final_fit.finalists(sorted(search.repeatable_trials(), key=rank))
-            candidates = {t.number: Candidate(t.number, t.generation, t.params, 0) for t in chosen}
+            candidates = {
+                t.number: Candidate(
+                    t.number, t.generation, t.params, 0, t.steps, t.outcome if t.steps else None
+                )
+                for t in chosen
+            }
             best = candidates[min(chosen, key=rank).number]
             self._queue_final(search.identity, search.problem, list(candidates.values()), best)
 
@@ -245,6 +267,7 @@ class Plan:
             self.finals[search] = standing
         else:
             pack = Pack(search, (best or finalists[0],), True, tuple(finalists), inputs)
+            pack = replace(pack, rungs=problem.rungs)
             self._final_queue.append(pack)
 
 
@@ -256,4 +279,4 @@ def _make_optimizer(
     seed: int | Sequence[int],
 ) -> Optimizer:
     dimensions = problem.space.dimensions
-    return optimizers.build(spec.name, dimensions, population, budget, seed, spec.settings)
+    return optimizers.build(spec.name, dimensions, population, budget, seed, spec.settings, True)

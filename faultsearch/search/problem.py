@@ -39,9 +39,11 @@ class Problem:
     # Parameters that get a final fit without any search.
     baseline: Params | None = None
     final_fit: FinalFit | None = None
-    # Whether weak candidates are pruned by their learning curves.
+    # The numbers of steps after which a candidate pauses, and the most that it can take.
+    rungs: tuple[int, ...] = ()
+    # Without rungs, whether weak candidates are pruned by their learning curves.
     stops_early: bool = False
-    # A candidate's estimated core-seconds, and those of a full pack.
+    # A candidate's estimated core-seconds up to the first rung, and those of a full pack.
     work: Callable[[Params], float] = lambda params: math.inf
     pack_work: float = PACK_WORK
     # Whether a pack's candidates are evaluated as one, so that their rounding depends on the pack.

@@ -1,4 +1,4 @@
-"""Early stopping of weak candidates. It learns from finished generations, so timing has no part."""
+"""Early stopping of weak candidates. It learns in a fixed order, so timing has no part."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -37,7 +37,7 @@ class Pruner:
         return tuple(_padded([curve for _, curve in leaders]).max(axis=0)[:-1].tolist())
 
     def learn(self, outcomes: Sequence[Outcome]) -> list[float | None]:
-        """Takes a generation, and gives the losses to tell the optimizer.
+        """Takes a wave, and gives the losses to tell the optimizer.
 
         A pruned candidate has no final loss. If it was fifth best when it stopped, the optimizer
         is given the fifth best final loss.

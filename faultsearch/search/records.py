@@ -12,6 +12,7 @@ UNTUNED = "untuned"
 # `interrupted` is never recorded: the clock ended the search, and the candidate is still to do.
 Status = Literal[
     "ok",
+    "paused",
     "pruned",
     "over_limit",
     "diverged",
@@ -22,8 +23,11 @@ Status = Literal[
     "interrupted",
 ]
 FAILURES: tuple[Status, ...] = ("diverged", "out_of_memory", "timed_out", "crashed", "failed")
+# Those of a trial that can be a search's best.
+RESULTS: tuple[Status, ...] = ("ok", "paused")
 ENDINGS = {
     "ok": "finished",
+    "paused": "is paused",
     "pruned": "was pruned",
     "over_limit": "is over a limit",
     "diverged": "diverged: its loss was not finite",
@@ -33,6 +37,8 @@ ENDINGS = {
     "failed": "failed",
 }
 State = Literal["finished", "stopped", "failed"]
+# One stretch of a trial's training: the trial's number, and the rung that it runs up to, or 0.
+Leg = tuple[int, int]
 
 
 class SearchId(NamedTuple):
@@ -79,9 +85,13 @@ class Outcome(BaseModel):
     log: tuple[str, int] | None = None
     # The file in the run with what it kept.
     state_file: str | None = None
-    # The contents of those two, on their way from the worker to the store.
+    # The file that it can go on from, and the steps that this holds. The file is only a cache.
+    checkpoint_file: str | None = None
+    checkpoint_steps: int | None = None
+    # The contents of those three, on their way from the worker to the store.
     output: str = Field("", exclude=True, repr=False)
     state: bytes | None = Field(None, exclude=True, repr=False)
+    checkpoint: bytes | None = Field(None, exclude=True, repr=False)
 
     @property
     def ended(self) -> float | None:
@@ -101,10 +111,16 @@ class Trial(BaseModel):
     params: dict[str, Any]
     final: bool = False
     outcome: Outcome
+    # The rung that it was to reach. A trial has a record for each, with all its curves until then.
+    steps: int | None = None
     # A hash of the candidates that a final fit, or the stack that trained this one, was given.
     inputs: str | None = None
     # The optimizer of the search that evaluated it, if that was another one.
     shared_from: str | None = None
+
+    @property
+    def leg(self) -> Leg:
+        return self.number, self.steps or 0
 
     @property
     def title(self) -> str:
@@ -154,8 +170,8 @@ Record = Annotated[Trial | Started | Ended | Logged, Field(discriminator="kind")
 
 
 def best_of(trials: Iterable[Trial]) -> Trial | None:
-    """The complete trial with the lowest loss, and the earliest of equals."""
-    return min((each for each in trials if each.outcome.status == "ok"), key=rank, default=None)
+    """The complete or paused trial with the lowest loss, and the earliest of equals."""
+    return min((each for each in trials if each.outcome.status in RESULTS), key=rank, default=None)
 
 
 def rank(trial: Trial) -> tuple[float, int]:

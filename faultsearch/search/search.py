@@ -1,9 +1,11 @@
-"""One search: hands out its optimizer's generations as packs, and takes their results."""
+"""One search: hands out the waves of its schedule as packs, and takes their results."""
 
 import math
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from itertools import accumulate
+from statistics import fmean
 
 from faultsearch.errors import InputError
 from faultsearch.optimizers import Budget, Optimizer
@@ -11,19 +13,21 @@ from faultsearch.optimizers.space import Choice, Params
 from faultsearch.search.history import Stage
 from faultsearch.search.packs import Candidate, Pack, cut_packs, digest
 from faultsearch.search.problem import Problem
-from faultsearch.search.pruner import Pruner
-from faultsearch.search.records import SearchId, Trial, best_of
+from faultsearch.search.records import RESULTS, Leg, SearchId, Trial, best_of, rank
+from faultsearch.search.schedule import Schedule
 from faultsearch.specs.job import MOST_TRIALS
 
 MakeOptimizer = Callable[[Budget, int | Sequence[int]], Optimizer]
 
 
 class Search:
-    """Goes on from its finished `trials`.
+    """Goes on from its `results`, of which a trial has one for each rung that it has reached.
 
-    If the optimizer proposes those of the present stage again, it goes on as if never stopped.
+    If the schedule leads to those of the present stage again, it goes on as if never stopped.
     If not, or with `reruns`, a new stage begins, and `is_restarted` says so.
     """
+
+    _stage: Stage
 
     def __init__(
         self,
@@ -31,29 +35,35 @@ class Search:
         problem: Problem,
         make_optimizer: MakeOptimizer,
         budget: Budget,
-        trials: Mapping[int, Trial] | None = None,
+        results: Mapping[Leg, Trial] | None = None,
         stage: Stage | None = None,
         reruns: Collection[int] = (),
     ) -> None:
         self.identity, self.problem, self._make_optimizer = identity, problem, make_optimizer
-        self.trials, stage = dict(trials or {}), stage or Stage()
+        self.results, stage = dict(results or {}), stage or Stage()
         self.typical_work = self.seconds_spent = 0.0
+        self._settled = 0
         self._queue: deque[Pack] = deque()
-        self._unsettled: set[int] = set()
-        self._generation: list[Candidate] = []
+        self._unsettled: set[Leg] = set()
+        self._awaited: set[Leg] = set()
         self._is_closed = False
-        self._stage = stage.extended(budget)
+        self._take_up(stage.extended(budget))
         is_extension = all(map(budget.covers, stage.budgets))
         self.is_restarted = bool(reruns) or not is_extension or not self._replay()
         if self.is_restarted:
-            self._stage = stage.next(self.trials, reruns).extended(budget)
-            self.trials = {number: self.trials[number] for number in self._stage.earlier}
+            self._take_up(stage.next(self.results, reruns).extended(budget), only_earlier=True)
             self._replay()
-        self.best = best_of(self.trials.values())
-        self._queue_unfinished()
 
-    def take(self) -> Pack | None:
-        return self._queue.popleft() if self._queue else None
+    def take(self, seconds: float = 0) -> Pack | None:
+        """The next pack, joined with those after it for as long as all take under `seconds`."""
+        if not self._queue:
+            return None
+        pack, each = self._queue.popleft(), self.seconds_spent / max(1, self._settled)
+        while each and self._queue and pack.can_join(after := self._queue[0]):
+            if each * (len(pack.candidates) + len(after.candidates)) > seconds:
+                break
+            pack = pack.only([*pack.candidates, *self._queue.popleft().candidates])
+        return pack
 
     def put_back(self, pack: Pack) -> None:
         self._queue.appendleft(pack)
@@ -61,30 +71,30 @@ class Search:
     def close(self) -> None:
         """Begins nothing more. What has not been begun is still to do when the run is extended."""
         self._is_closed = True
-        self._unsettled -= {each.number for pack in self._queue for each in pack.candidates}
+        self._unsettled -= {each.leg for pack in self._queue for each in pack.candidates}
         self._queue.clear()
 
     def settle(self, trials: Sequence[Trial]) -> None:
-        self.trials |= {trial.number: trial for trial in trials}
-        self._unsettled -= {trial.number for trial in trials}
+        self._unsettled -= {trial.leg for trial in trials}
+        self._awaited -= {trial.leg for trial in trials}
         self.seconds_spent += sum(trial.outcome.seconds for trial in trials)
-        self.best = best_of([*trials, *filter(None, [self.best])])
-        if trials and not self._unsettled and not self._is_closed:
-            if self._stage.reruns:
-                self._stage = Stage(self._stage.budgets, self._stage.earlier)
-                self._begin_stage()
-            else:
-                self._tell_generation()
-            self._ask()
-            self._queue_unfinished()
+        self._settled += len(trials)
+        self._add(trials)
+        if self._is_closed:
+            return
+        if not self._stage.reruns:
+            self._advance()
+        elif not self._unsettled:
+            self._stage = replace(self._stage, reruns=frozenset())
+            self._replay()
 
     def repeatable_trials(self) -> list[Trial]:
-        """The complete ones that have a value for each of today's parameters, if there are any."""
-        complete = [trial for trial in self.trials.values() if trial.outcome.status == "ok"]
+        """Those with a result and a value for each of today's parameters, if there are any."""
+        complete = [trial for trial in self.trials.values() if trial.outcome.status in RESULTS]
         whole = [
             trial
             for trial in complete
-            if trial.number not in self._stage.earlier
+            if trial.number not in self._earlier_numbers
             or self._completed(trial).keys() <= {*self.problem.defaults, *trial.params}
         ]
         return whole or complete
@@ -92,17 +102,16 @@ class Search:
     @property
     def width(self) -> int:
         """The most packs that it can still have running at once. Zero when it has ended."""
-        return max(len(self._unsettled), min(self._optimizer.population, self.trials_left))
+        return max(len(self._unsettled), min(self._schedule.optimizer.population, self.trials_left))
 
     @property
     def trials_left(self) -> int:
         """At most this many: repeats count where the budget is in generations."""
         if not self._unsettled or self._is_closed:
-            return len(self._unsettled)
+            return sum(number not in self.trials for number, _ in self._unsettled)
         reruns = len(self._unsettled) if self._stage.reruns else 0
-        return reruns + max(
-            0, int(min(self._optimizer.most_trials, MOST_TRIALS)) - len(self.trials)
-        )
+        most = self._schedule.optimizer.most_trials(self._stage.budgets[-1])
+        return reruns + max(0, int(min(most, MOST_TRIALS)) - len(self.trials))
 
     @property
     def trials_done(self) -> int:
@@ -114,48 +123,83 @@ class Search:
 
     @property
     def work_left(self) -> float:
-        """An estimate, from the generation in hand."""
+        """An estimate, from the latest wave."""
         return self.trials_left * self.typical_work if self._unsettled else 0.0
 
-    def _replay(self) -> bool:
-        """Whether the optimizer proposes again just what the stage holds."""
-        self._begin_stage()
-        if self._stage.reruns:
-            again = (self.trials[number] for number in sorted(self._stage.reruns))
-            self._generation = [self._candidate(t.number, t.generation, t.params) for t in again]
-            return True
-        while True:
-            self._ask()
-            done = [each for each in self._generation if each.number in self.trials]
-            if any(self.trials[each.number].params != each.params for each in done):
-                return False
-            if not done or len(done) < len(self._generation):
-                return max(self.trials, default=-1) < self._next_number
-            self._tell_generation()
+    def _take_up(self, stage: Stage, only_earlier: bool = False) -> None:
+        legs = stage.earlier if only_earlier else self.results
+        results = [self.results[leg] for leg in sorted(legs)]
+        self._stage = stage
+        self._earlier_numbers = {number for number, _ in stage.earlier}
+        self.results = {}
+        self.trials: dict[int, Trial] = {}
+        self.best: Trial | None = None
+        self.best_complete: Trial | None = None
+        self._add(results)
 
-    def _begin_stage(self) -> None:
-        earlier = [self.trials[number] for number in sorted(self._stage.earlier)]
+    def _add(self, trials: Sequence[Trial]) -> None:
+        """A paused trial can be the best. Its next result then takes the place of that one."""
+        self.results |= {trial.leg: trial for trial in trials}
+        self.trials |= {trial.number: trial for trial in trials}
+        rivals = {trial.number for trial in (*trials, self.best) if trial}
+        is_replaced = self.best and self.trials[self.best.number] is not self.best
+        self.best = best_of(self.trials[each] for each in (self.trials if is_replaced else rivals))
+        complete = (t for t in (*trials, self.best_complete) if t and t.outcome.status == "ok")
+        self.best_complete = best_of(complete)
+
+    def _replay(self) -> bool:
+        """Begins the stage. Gives whether its schedule leads again to just what the stage holds."""
+        self._queue.clear()
+        self._unsettled, self._awaited = set(), set()
+        self._schedule = self._new_schedule()
+        if self._stage.reruns:
+            self._queue_unfinished([self._again(number) for number in sorted(self._stage.reruns)])
+            return True
+        unexplained = self.results.keys() - self._stage.earlier
+        return self._advance(unexplained) and not unexplained
+
+    def _advance(self, unexplained: set[Leg] | None = None) -> bool:
+        """Queues waves until one has to wait. False if a stored result is not of its candidate."""
+        while not self._awaited and (wave := self._schedule.next_wave(self.results)) is not None:
+            done = [each for each in wave if each.leg in self.results]
+            if any(self.results[each.leg].params != each.params for each in done):
+                return False
+            if unexplained:
+                unexplained.difference_update(each.leg for each in done)
+            self._queue_unfinished(wave)
+            self._awaited = {each.leg for each in self._schedule.awaited} & self._unsettled
+        return True
+
+    def _new_schedule(self) -> Schedule:
+        earlier = [self.results[leg] for leg in sorted(self._stage.earlier)]
         (budget, *extensions), seed = self._stage.budgets, self.identity.seed
+        trials = list({trial.number: trial for trial in earlier}.values())
         # With the first stage's seed it would draw the first stage's candidates again.
-        self._optimizer = self._make_optimizer(budget, (seed, len(earlier)) if earlier else seed)
-        self._pruner, self._next_number = Pruner(), max(self._stage.earlier, default=-1) + 1
-        if earlier:
-            losses = self._pruner.learn([trial.outcome for trial in earlier])
-            known = [(self._in_space(t), loss) for t, loss in zip(earlier, losses, strict=True)]
-            known = [(params, loss) for params, loss in known if params]
-            self._optimizer.tell([params or {} for params, _ in known], [x for _, x in known])
-            generation = max(trial.generation for trial in earlier) + 1
-            spent = min(generation, _generations_worth(earlier, self._optimizer.population))
-            self._optimizer.resume(generation, len(earlier), spent)
-        self._optimizer.begin_with(self.problem.first)
-        for extension in extensions:
-            self._optimizer.extend(extension)
+        optimizer = self._make_optimizer(budget, (seed, len(trials)) if trials else seed)
+        schedule = Schedule(self.problem, optimizer, extensions, self._in_space)
+        if trials:
+            schedule.learn(earlier)
+            generation = max(trial.generation for trial in trials) + 1
+            spent = min(generation, _generations_worth(trials, optimizer.population))
+            optimizer.resume(generation, len(trials), spent)
+        optimizer.begin_with(self.problem.first)
+        return schedule
+
+    def _again(self, number: int) -> Candidate:
+        """A failed trial, from the last rung that it has passed."""
+        trial = self.trials[number]
+        passed = [steps for steps in self.problem.rungs if steps < (trial.steps or 0)]
+        if passed:
+            return self._schedule.going_on(self.results[number, passed[-1]])
+        return self._schedule.candidate(number, trial.generation, trial.params)
 
     def _in_space(self, trial: Trial) -> Params | None:
-        """An earlier trial as a candidate of today's space, which may have more parameters.
+        """A trial as a candidate of today's space, which may have more parameters.
 
         None if a new range lacks the value that it then had, as a logarithmic one lacks 0.
         """
+        if trial.number not in self._earlier_numbers:
+            return trial.params
         candidate, then = self._completed(trial), self.problem.defaults | trial.params
         return candidate if all(then.get(n, ...) == v for n, v in candidate.items()) else None
 
@@ -173,35 +217,25 @@ class Search:
                 "trials, give another --out, and this run as 'start'."
             ) from None
 
-    def _ask(self) -> None:
-        proposed, generation = self._optimizer.ask(), self._optimizer.generation
-        self._generation = [
-            self._candidate(number, generation, params)
-            for number, params in enumerate(proposed, start=self._next_number)
-        ]
-        self._next_number += len(proposed)
-
-    def _candidate(self, number: int, generation: int, params: Params) -> Candidate:
-        return Candidate(number, generation, params, self.problem.work(params))
-
-    def _tell_generation(self) -> None:
-        trials = [self.trials[candidate.number] for candidate in self._generation]
-        losses = self._pruner.learn([trial.outcome for trial in trials])
-        self._optimizer.tell([trial.params for trial in trials], losses)
-
-    def _queue_unfinished(self) -> None:
-        problem, reruns, generation = self.problem, self._stage.reruns, self._generation
-        cutoffs = self._pruner.cutoffs() if problem.stops_early and not reruns else ()
-        best_loss = math.inf if self.best is None else self.best.outcome.loss or 0.0
-        self.typical_work = sum(each.work for each in generation) / max(len(generation), 1)
-        # The whole generation is cut, so that packs are the same after a resume.
-        for group in cut_packs(generation, problem.pack_work):
-            if left := tuple(each for each in group if reruns or each.number not in self.trials):
-                inputs = digest([each.params for each in left]) if problem.is_stacked else None
-                self._queue.append(
-                    Pack(self.identity, left, inputs=inputs, cutoffs=cutoffs, best_loss=best_loss)
-                )
-                self._unsettled |= {each.number for each in left}
+    def _queue_unfinished(self, wave: Sequence[Candidate]) -> None:
+        problem, reruns, schedule = self.problem, self._stage.reruns, self._schedule
+        new, promoted = ([c for c in wave if bool(c.earlier) is each] for each in (False, True))
+        self.typical_work = fmean(each.work for each in new) if new else self.typical_work
+        common = Pack(
+            self.identity,
+            (),
+            cutoffs=schedule.pruner.cutoffs() if problem.stops_early and not reruns else (),
+            best_loss=rank(self.best_complete)[0] if self.best_complete else math.inf,
+            rungs=problem.rungs,
+            checkpoint_limit=schedule.promotions.checkpoint_limit,
+        )
+        # The whole wave is cut, so that packs are the same after a resume.
+        for group in (*cut_packs(promoted), *cut_packs(new, problem.pack_work)):
+            if left := tuple(each for each in group if reruns or each.leg not in self.results):
+                is_stack = problem.is_stacked and not left[0].earlier
+                inputs = digest([each.params for each in left]) if is_stack else None
+                self._queue.append(replace(common, candidates=left, inputs=inputs))
+                self._unsettled |= {each.leg for each in left}
 
 
 def _generations_worth(trials: Sequence[Trial], population: int) -> int:

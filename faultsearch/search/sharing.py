@@ -4,12 +4,11 @@ import json
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from faultsearch.optimizers.space import Params
 from faultsearch.search.packs import Candidate, Pack
 from faultsearch.search.pruner import under_cutoffs
 from faultsearch.search.records import Trial
 
-Key = tuple[str, int, bool, str | None, str]
+Key = tuple[str, int, bool, str | None, str, int | None]
 
 
 class Sorted(NamedTuple):
@@ -30,7 +29,7 @@ class SharedResults:
 
     def add(self, trials: Iterable[Trial]) -> None:
         for trial in trials:
-            key, outcome = _key(trial, trial.params), trial.outcome
+            key, outcome = _key(trial, trial), trial.outcome
             known = self._finished.get(key)
             if not outcome.is_machine_fault and (not known or known.outcome.status != "ok"):
                 self._finished[key] = trial
@@ -40,7 +39,7 @@ class SharedResults:
         results = [(each, self._result(pack, each)) for each in pack.candidates]
         if pack.inputs and not all(trial for _, trial in results):  # a stack is all or nothing
             results = [(each, None) for each in pack.candidates]
-        unknown = [(each, _key(pack, each.params)) for each, trial in results if not trial]
+        unknown = [(each, _key(pack, each)) for each, trial in results if not trial]
         fresh = [each for each, key in unknown if key not in self._running]
         if held := [(each, key) for each, key in unknown if key in self._running]:
             self._waiting.setdefault(held[0][1], []).append(pack.only(each for each, _ in held))
@@ -49,14 +48,14 @@ class SharedResults:
 
     def release(self, pack: Pack) -> list[Pack]:
         """The packs that were waiting for this one, which is no longer running."""
-        keys = [_key(pack, each.params) for each in pack.candidates]
+        keys = [_key(pack, each) for each in pack.candidates]
         self._running.difference_update(keys)
         return [waiting for key in keys for waiting in self._waiting.pop(key, ())]
 
     def _result(self, pack: Pack, candidate: Candidate) -> Trial | None:
-        known = self._finished.get(_key(pack, candidate.params))
+        known = self._finished.get(_key(pack, candidate))
         if known and (outcome := under_cutoffs(known.outcome, pack.cutoffs)):
-            outcome = outcome.model_copy(update={"state": None})
+            outcome = outcome.model_copy(update={"state": None, "checkpoint": None})
             source = known.shared_from or known.search.optimizer
             return pack.trial(
                 candidate, outcome, None if source == pack.search.optimizer else source
@@ -64,6 +63,7 @@ class SharedResults:
         return None
 
 
-def _key(owner: Pack | Trial, params: Params) -> Key:
+def _key(owner: Pack | Trial, candidate: Candidate | Trial) -> Key:
     model, _, seed = owner.search
-    return model, seed, owner.final, owner.inputs, json.dumps(params, sort_keys=True)
+    params = json.dumps(candidate.params, sort_keys=True)
+    return model, seed, owner.final, owner.inputs, params, candidate.steps

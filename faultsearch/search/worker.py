@@ -2,6 +2,7 @@
 
 import bdb
 import errno
+import math
 import os
 import signal
 import socket
@@ -10,6 +11,7 @@ import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 
 from faultsearch.errors import FaultsearchError
@@ -35,6 +37,9 @@ class Worker(ABC):
     def evaluate(self, pack: Pack) -> list[Outcome]:
         """An outcome for each candidate. There is one, unless the problem is stacked.
 
+        A candidate with `steps` stops there as `paused`, unless that is the last rung.
+        If the outcome has a `checkpoint`, the candidate gets that back to go on from.
+
         An exception fails the candidate. A `FaultsearchError` stops the run.
         """
 
@@ -58,7 +63,7 @@ def _evaluate_together(worker: Worker, pack: Pack, watch: Watch) -> list[Outcome
         return [Outcome(status="interrupted") for _ in candidates]
     with watch(pack) as output:
         try:
-            outcomes = worker.evaluate(pack)
+            outcomes = _evaluate(worker, pack)
         except (FaultsearchError, bdb.BdbQuit):
             raise
         except (Exception, SystemExit) as error:
@@ -75,6 +80,34 @@ def _evaluate_together(worker: Worker, pack: Pack, watch: Watch) -> list[Outcome
         outcome.device, outcome.output = outcome.device or worker.device, printed
         outcome.worker = f"{socket.gethostname()}:{os.getpid()}"
     return outcomes
+
+
+def _evaluate(worker: Worker, pack: Pack) -> list[Outcome]:
+    if (earlier := pack.candidates[0].earlier) and earlier.checkpoint_file:
+        pack = pack if earlier.checkpoint else _with_checkpoint_remade(worker, pack)
+    outcomes = worker.evaluate(pack)
+    for candidate, outcome in zip(pack.candidates, outcomes, strict=True):
+        if candidate.earlier and outcome.unread:
+            outcome.unread = sorted({*outcome.unread} & {*(candidate.earlier.unread or ())}) or None
+        if outcome.checkpoint:
+            outcome.checkpoint_file = pack.checkpoint_file(candidate)
+            limit = math.inf if candidate.earlier else pack.checkpoint_limit
+            if (outcome.loss or 0) > (limit if outcome.status == "paused" else pack.best_loss):
+                outcome.checkpoint = None
+    return outcomes
+
+
+def _with_checkpoint_remade(worker: Worker, pack: Pack) -> Pack:
+    """Trains the candidate again rung by rung, so that a lost checkpoint changes no result."""
+    (candidate,), remade = pack.candidates, None
+    last = (candidate.steps or 0) - (not pack.final)
+    for steps in (each for each in pack.rungs if each <= last):
+        leg = replace(candidate, steps=steps, earlier=remade)
+        (remade,) = worker.evaluate(Pack(pack.search, (leg,), rungs=pack.rungs, ends=pack.ends))
+        if remade.status != "paused":
+            break
+    remade = remade if remade and remade.checkpoint else None
+    return replace(pack, candidates=(replace(candidate, earlier=remade),))
 
 
 def _is_request_to_stop(error: BaseException) -> bool:

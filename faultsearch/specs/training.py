@@ -12,19 +12,22 @@ Metric = Literal["log_loss", "accuracy", "balanced_accuracy", "macro_f1", "auroc
 
 class TrainingSpec(Spec):
     epochs: int = Field(6, ge=1, le=100_000)
-    """For each candidate."""
+    """For each candidate. With rungs, the promising ones then go on."""
+    rungs: bool | None = None
+    """Whether the promising candidates [train on](speed.md#rungs) up to convergence, in the
+    [wider spaces](models.md#spaces). By default as `early_stopping`."""
     batch_size: int = Field(128, ge=2)
     """An epoch's last batch is filled up from its first."""
     plateau: int = Field(3, ge=1)
-    """Epochs without improvement that halve the learning rate."""
+    """Without rungs, the epochs without improvement that halve the learning rate."""
     early_stopping: bool | None = None
     """Stops weak candidates [early](speed.md#early-stopping). On, unless `protocol: paper`."""
     final_epochs: int = Field(300, ge=1, le=100_000)
-    """A winner's most epochs."""
+    """The most epochs of a winner, and with rungs of any candidate."""
     final_plateau: int = Field(8, ge=1)
-    """A winner's plateau."""
+    """Their plateau."""
     final_patience: int = Field(25, ge=1)
-    """Epochs without improvement that stop a winner."""
+    """Epochs without improvement that stop them."""
     scaling: Literal["robust", "standard", "minmax"] = "robust"
     """`robust` is median, half the interquartile range, then asinh; or `standard`, or `minmax`. A
     waveform is always `standard`."""

@@ -36,6 +36,10 @@ class Folder(ABC):
     def names(self) -> list[str]:
         """The files and folders directly inside, sorted."""
 
+    @abstractmethod
+    def delete(self) -> None:
+        """Removes the folder with all that is in it, if it is there."""
+
     def read_many(self, names: Sequence[str]) -> list[bytes | None]:
         return [self.read(name) for name in names]
 

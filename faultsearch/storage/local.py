@@ -1,8 +1,10 @@
 """A folder on a disk."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from faultsearch.errors import InputError
@@ -35,6 +37,10 @@ class LocalFolder(Folder):
     def names(self) -> list[str]:
         found = self.path.iterdir() if self.path.is_dir() else ()
         return sorted(entry.name for entry in found if not entry.name.startswith("."))
+
+    def delete(self) -> None:
+        with suppress(FileNotFoundError):
+            shutil.rmtree(self.path)
 
     def _publish(
         self, name: str, content: bytes, put_in_place: Callable[[Path, Path], None]

@@ -66,6 +66,10 @@ class S3Folder(Folder):
             return []
         return sorted(name for path in paths if (name := path.rpartition("/")[2]))
 
+    def delete(self) -> None:
+        if paths := self._request(lambda s3: s3.find(self.url)):
+            self._request(lambda s3: s3.rm(paths))
+
     def read_many(self, names: Sequence[str]) -> list[bytes | None]:
         with ThreadPoolExecutor(16) as pool:
             return list(pool.map(self.read, names))

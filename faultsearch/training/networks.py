@@ -73,10 +73,11 @@ class NetworkTrainer(_TorchTrainer):
     def fit(self, candidates: Sequence[tuple[Params, int]], schedule: Schedule) -> list[Fit]:
         with self._training():
             fits = [self.build(params, seed) for params, seed in candidates]
-            sizes = [self._batch_size(fit) for fit in fits]
-            for size in dict.fromkeys(sizes):
-                alike = [fit for fit, own in zip(fits, sizes, strict=True) if own == size]
-                self._train(alike, size, schedule)
+            # The members of a stack share their batches.
+            kinds = [(self._batch_size(f), f.watched[0].get("augmentation", 0.0)) for f in fits]
+            for kind in dict.fromkeys(kinds):
+                alike = [fit for fit, own in zip(fits, kinds, strict=True) if own == kind]
+                self._train(alike, kind[0], schedule)
         return fits
 
     def refit(
@@ -109,11 +110,12 @@ class NetworkTrainer(_TorchTrainer):
         return size
 
     def _train(self, fits: Sequence[Fit], batch_size: int, schedule: Schedule) -> None:
-        is_stack = bool(self.resolved.model.stack) and not schedule.final
+        is_first_rung = schedule.until in (None, self.spec.epochs)
+        is_stack = bool(self.resolved.model.stack) and is_first_rung and not schedule.final
         seeds = [fit.seed for fit in fits] if is_stack else []
         # A stack shares its batches, so their order cannot be any one member's.
         order_seed = schedule.seed if is_stack else fits[0].seed
-        rules, folds = Rules.of(self.spec, self.metric, schedule.final), []
+        rules, folds = Rules.of(self.spec, self.metric, schedule), []
         for fold, (rows, validation) in enumerate(self.rows):
             networks = [cast(Network, fit.models[fold]) for fit in fits]
             learner = learner_for(networks, rows, batch_size, seeds)

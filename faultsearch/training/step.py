@@ -9,11 +9,15 @@ from torch import Tensor, nn
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from faultsearch.models.adam import Adam
+from faultsearch.models.layers import Augmentation
 from faultsearch.models.model import Array
 from faultsearch.models.network import DEFAULT_LR, TRAINING_HOOKS, Network, in_parts
 from faultsearch.specs.training import Metric
 from faultsearch.training.fitness import fitness
 from faultsearch.training.graphs import Captured
+
+# An `augmentation` of 1: the noise's deviation, the gain's range, and the shift in rows' lengths.
+STRONGEST = 0.2, 0.3, 0.5
 
 
 class Rows(NamedTuple):
@@ -28,22 +32,35 @@ class Rows(NamedTuple):
         return cls(*(torch.as_tensor(each, device=device) for each in (x, y, class_weights)))
 
 
+def _augmentation(strength: float) -> Augmentation | None:
+    if not 0 <= strength <= 1:
+        raise ValueError(f"augmentation must be from 0 to 1, not {strength}")
+    return Augmentation(*(strength * most for most in STRONGEST)) if strength else None
+
+
 class Learner:
     """AdamW on the class-weighted cross-entropy. The caller may change `rates` between epochs.
 
-    `seeds` stacks the networks, whose own weights then stay as they were.
+    `seeds` stacks the networks, whose own weights then stay as they were. They must agree in their
+    `augmentation`.
     """
 
     def __init__(
         self, networks: Sequence[Network], rows: Rows, batch_size: int, seeds: Sequence[int] = ()
     ) -> None:
-        first, self._rows, self._is_stack = networks[0], rows, bool(seeds)
+        first, self._rows, self.is_stack = networks[0], rows, bool(seeds)
         self.module: nn.Module = first.stack(networks, seeds) if first.stack and seeds else first
         self.module.to(rows.x.device)
+        self.device = rows.x.device.type
         self.batches = math.ceil(len(rows.y) / batch_size)
         self._batch_size = min(batch_size, len(rows.y))
         self._loss_sums = rows.x.new_zeros(len(networks))
-        self._captured = Captured() if first.static and rows.x.is_cuda else None
+        strengths = {network.params.get("augmentation", 0.0) for network in networks}
+        self._augment = _augmentation(*strengths)
+        # A graph would replay the same shift for every batch.
+        is_static = first.static and not self._augment
+        self._captured = Captured() if is_static and rows.x.is_cuda else None
+        self._networks = networks
         self.rates = self._set_up_optimizer(networks)
 
     def epoch(self, shuffler: torch.Generator) -> list[float]:
@@ -66,16 +83,24 @@ class Learner:
     def validate(self, rows: Rows, metric: Metric) -> list[float]:
         """Each member's loss by the job's metric."""
         self.module.eval()
-        logits = in_parts(self.module, rows.x, 2 if self._is_stack else 0)
+        logits = in_parts(self.module, rows.x, 2 if self.is_stack else 0)
         if metric == "log_loss":
             return self._losses(logits, rows.y).tolist()
-        members = (logits.mT if self._is_stack else logits[None]).double().softmax(2).cpu().numpy()
+        members = (logits.mT if self.is_stack else logits[None]).double().softmax(2).cpu().numpy()
         y, weights = rows.y.cpu().numpy(), rows.class_weights.cpu().numpy()
         return [fitness(metric, each, y, weights) for each in members]
 
-    def start_schedule(self, epochs: int) -> bool:
-        """Whether the network has a schedule of its own, which from now on sets `rates`."""
-        return False
+    def start_schedule(self, epochs: int) -> list[str]:
+        """Each member's kind of schedule. One that is its `own` sets `rates` from now on."""
+        kinds = [network.params.get("schedule", "plateau") for network in self._networks]
+        for kind in set(kinds) - {"plateau", "cosine"}:
+            raise ValueError(f"schedule must be plateau or cosine, not {kind!r}")
+        return kinds
+
+    @property
+    def state(self) -> list[Tensor] | None:
+        """Not a copy. None if it has more than tensors to go on from."""
+        return None if self.is_stack else [*self.module.state_dict().values(), *self._adam.state]
 
     def _set_up_optimizer(self, networks: Sequence[Network]) -> list[float]:
         rates = [network.params.get("lr", DEFAULT_LR) for network in networks]
@@ -86,14 +111,18 @@ class Learner:
     def _apply_rates(self) -> None:
         self._adam.set_rates(self.rates)
 
+    def _batch(self, rows: Tensor) -> Tensor:
+        x = self._rows.x.index_select(0, rows)
+        return self._augment(x) if self._augment else x
+
     def _step(self, batch: Tensor) -> None:
-        losses = self._losses(self.module(self._rows.x.index_select(0, batch)), self._rows.y[batch])
+        losses = self._losses(self.module(self._batch(batch)), self._rows.y[batch])
         self._adam.descend(losses.sum())
         self._loss_sums += losses.detach()
 
     def _losses(self, logits: Tensor, y: Tensor) -> Tensor:
         weights = self._rows.class_weights
-        if not self._is_stack:
+        if not self.is_stack:
             return nn.functional.cross_entropy(logits, y, weights)[None]
         labels = y.expand(len(logits), -1)
         each = nn.functional.cross_entropy(logits, labels, weights, reduction="none")
@@ -106,11 +135,15 @@ class HookedLearner(Learner):
     module: Network
     _schedule: torch.optim.lr_scheduler.LRScheduler | None = None
 
-    def start_schedule(self, epochs: int) -> bool:
+    def start_schedule(self, epochs: int) -> list[str]:
         self._per_batch = self.module.schedule_interval == "batch"
         steps = epochs * (self.batches if self._per_batch else 1)
         self._schedule = self.module.make_schedule(self._optimizer, steps)
-        return self._schedule is not None
+        return super().start_schedule(epochs) if self._schedule is None else ["own"]
+
+    @property
+    def state(self) -> None:
+        return None
 
     def validate(self, rows: Rows, metric: Metric) -> list[float]:
         (loss,) = super().validate(rows, metric)
@@ -134,7 +167,7 @@ class HookedLearner(Learner):
                 group["lr"] = first * (self.rates[0] / self._first_rates[0])
 
     def _step(self, batch: Tensor) -> None:
-        x, y = self.module.augment_batch(self._rows.x.index_select(0, batch), self._rows.y[batch])
+        x, y = self.module.augment_batch(self._batch(batch), self._rows.y[batch])
 
         def closure() -> Tensor:
             self.module.zero_grad()

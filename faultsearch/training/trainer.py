@@ -20,7 +20,7 @@ from faultsearch.training.folds import FoldData
 from faultsearch.training.out_of_fold import OutOfFold
 from faultsearch.training.resolved import ResolvedModel
 
-Status = Literal["ok", "pruned", "diverged", "interrupted"]
+Status = Literal["ok", "paused", "pruned", "diverged", "interrupted"]
 
 
 class Schedule(NamedTuple):
@@ -32,6 +32,9 @@ class Schedule(NamedTuple):
     cutoffs: Sequence[float] = ()
     # The Unix time after which no epoch is begun.
     ends: float = math.inf
+    # With rungs, the epoch after which a candidate pauses, and what it goes on from.
+    until: int | None = None
+    checkpoint: bytes | None = None
 
 
 @dataclass
@@ -56,6 +59,7 @@ class Fit:
     curves: list[Curve] = field(default_factory=list)
     is_cut_short: bool = False
     seconds: float = 0.0
+    checkpoint: bytes | None = None
     # For the validation rows of all folds, once they have been needed.
     predictions: Array | None = None
 

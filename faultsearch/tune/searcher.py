@@ -9,9 +9,11 @@ from faultsearch.search.packs import Pack
 from faultsearch.search.plan import Plan
 from faultsearch.tune.failures import WorkerFailure
 from faultsearch.tune.private.controller import JobController
-from faultsearch.tune.trainable import Assignment, pack_config
+from faultsearch.tune.trainable import Assignment, Parcel
 
 log = logging.getLogger(__name__)
+# Quick candidates share a trial of Tune, which takes the driver several milliseconds.
+SECONDS_WORTH_A_TRIAL = 0.03
 Result = dict[str, Any]
 
 
@@ -21,7 +23,7 @@ class PackSearcher(Searcher):
     def __init__(self, plan: Plan, assignment: Assignment, most_at_once: int) -> None:
         super().__init__()
         self._plan, self._assignment, self._most_at_once = plan, assignment, most_at_once
-        self._out: dict[str, Pack] = {}
+        self._out: dict[str, Parcel] = {}
         self._ended: list[tuple[str, Pack, Result | None]] = []
         self._failures: dict[str, WorkerFailure] = {}
 
@@ -31,18 +33,18 @@ class PackSearcher(Searcher):
             self._conclude(*self._ended.pop(0))
         # A failed reset ends a trial without a word to its searcher.
         for lost in self._out.keys() - self.controller.unfinished_ids():
-            self._plan.put_back(self._out.pop(lost))
+            self._plan.put_back(self._out.pop(lost).take())
         room = self.controller.make_room_for(min(self._plan.width, self._most_at_once))
-        if len(self._out) < room and (pack := self._plan.take()):
-            self._out[trial_id] = pack
-            return pack_config(pack)
+        if len(self._out) < room and (pack := self._plan.take(SECONDS_WORTH_A_TRIAL)):
+            self._out[trial_id] = Parcel(pack)
+            return {"pack": self._out[trial_id]}
         return None if self._plan.width else Searcher.FINISHED
 
     def on_trial_complete(
         self, trial_id: str, result: Result | None = None, error: bool = False
     ) -> None:
-        if pack := self._out.pop(trial_id, None):
-            self._ended.append((trial_id, pack, None if error else result))
+        if parcel := self._out.pop(trial_id, None):
+            self._ended.append((trial_id, parcel.take(), None if error else result))
 
     def on_worker_failure(self, trial_id: str, error: Exception, started: float | None) -> None:
         self._failures[trial_id] = WorkerFailure(error, started)

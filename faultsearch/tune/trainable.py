@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import ray
 from ray import tune
@@ -45,17 +45,32 @@ class Assignment:
     import_paths: list[str] = field(default_factory=lambda: [_portable(path) for path in sys.path])
 
     def deadline(self, pack: Pack) -> float:
-        """The seconds that one candidate, one stack or one final fit may take."""
-        return self.final_timeout if pack.final else self.trial_timeout
+        """The seconds that one candidate, one stack, one further rung or one final fit may take."""
+        is_long = pack.final or any(each.earlier for each in pack.candidates)
+        return self.final_timeout if is_long else self.trial_timeout
 
 
 def _portable(path: str) -> str:
     return os.path.relpath(path or ".") if Path(path).resolve().is_relative_to(Path.cwd()) else path
 
 
-def pack_config(pack: Pack) -> dict[str, str]:
-    """As one string, which Tune does not copy, flatten and format value by value."""
-    return {"pack": pickle.dumps(pack).hex()}
+class Parcel:
+    """A pack in a trial's config, which Tune copies, prints and keeps until the experiment ends."""
+
+    def __init__(self, pack: Pack) -> None:
+        self._pack: Pack | None = pack
+
+    def take(self) -> Pack:
+        """Empties it, so that its checkpoints are neither kept nor sent back."""
+        pack, self._pack = self._pack, None
+        assert pack
+        return pack
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __repr__(self) -> str:
+        return "pack"
 
 
 def output_file(scratch: Path, actor_id: str) -> Path:
@@ -77,7 +92,7 @@ class PackTrainable(tune.Trainable):
         sys.unraisablehook = lambda _: None
 
     def step(self) -> dict[str, Any]:
-        pack = pickle.loads(bytes.fromhex(self.config["pack"]))
+        pack = self.config["pack"].take()
         # Tune has moved to a folder of the trial's own, where the user's relative paths would fail.
         home = self.assignment.working_folder
         os.chdir(home if home.is_dir() else os.environ["TUNE_ORIG_WORKING_DIR"])

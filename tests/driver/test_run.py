@@ -72,7 +72,7 @@ def test_the_comparison_follows_from_the_trials_and_the_predictions(unbroken):
     run = fs.open_run(unbroken / "run")
     comparison, trials = run.table("comparison"), run.trials
     assert len(comparison) == 5
-    assert set(trials.query("status == 'pruned'")["model"]) == {"mlp", "lstm"}
+    assert set(trials.query("status == 'paused'")["model"]) == {"mlp", "lstm"}
     assert comparison["validation_loss"].is_monotonic_increasing
     assert set(trials.groupby(["model", "optimizer"]).size()) == {36}
     assert trials.query("model == 'lstm'")["param_units"].between(8, 48).all()
@@ -146,7 +146,13 @@ def test_a_finished_run_is_not_run_again_and_needs_no_sources(copy):
 def test_a_larger_budget_extends(copy):
     before = fs.open_run("run").trials
     after = fs.run("job.yaml", out="run", set={"trials": 48, "population": None}, quiet=True).trials
-    assert_frame_equal(after.query("trial < 36").reset_index(drop=True), before)
+    # A paused trial may have gone on.
+    earlier = after.query("trial < 36").reset_index(drop=True)
+    is_same = earlier["epochs"] == before["epochs"]
+    assert_frame_equal(earlier[is_same], before[is_same])
+    assert_frame_equal(earlier.filter(like="param_"), before.filter(like="param_"))
+    assert set(before["status"][~is_same]) == {"paused"}
+    assert (earlier["epochs"] >= before["epochs"]).all()
     assert len(after) == 4 * 48
     assert not after.filter(regex="model|optimizer|param_").duplicated().any()
     assert set(fs.open_run("run").table()["trials"]) == {0, 48}

@@ -56,9 +56,7 @@ def test_trains_at_the_ends_of_its_space_and_repeats_itself(name, params, tmp_pa
 def test_learns_and_its_bundle_gives_the_scored_predictions(name, device, tmp_path):
     worker = small_worker(name, tmp_path, device, final_epochs=15, batch_size=16)
     resolved = worker.trainers[name].resolved
-    params = (
-        at(resolved, 0.15) | {"lr": 0.01} if "lr" in resolved.space.dimensions else resolved.untuned
-    )
+    params = at(resolved, 0.15) | {"lr": 0.01} if "lr" in resolved.model.space else resolved.untuned
     outcome = evaluate(worker, SearchId(name, "o", 0), params, final=True)
     # Classes three deviations apart can be told apart 91% of the time.
     assert scored_of(outcome).metrics["accuracy"] > 0.75

@@ -147,8 +147,8 @@ def test_the_schedule_is_trials_over_population_and_restarts_on_extension():
 
 
 def test_default_sizes_follow_each_other():
-    assert create("fox", MIXED).most_trials == 168
-    assert create("fox", MIXED, population=50).most_trials == 600
+    assert create("fox", MIXED).most_trials() == 168
+    assert create("fox", MIXED, population=50).most_trials() == 600
     assert create("fox", MIXED, budget=10).population == 5
 
 

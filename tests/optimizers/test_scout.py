@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
+from numpy.polynomial.legendre import legvander
 from numpy.testing import assert_allclose
 from scipy.optimize import check_grad
-from scipy.stats import rankdata, zscore
-from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import Matern
+from scipy.stats import zscore
+from sklearn.gaussian_process.kernels import DotProduct, Matern
 
 from faultsearch import Choice, Float, Int
 from faultsearch.optimizers import create
 from faultsearch.optimizers.gaussian_process import GaussianProcess
-from faultsearch.optimizers.scout import standard_ranks
+from faultsearch.optimizers.scout import squashed
 
 from support.optimizing import best_on_shifted, flat, run_out, sphere
 
@@ -25,15 +25,29 @@ def process():
     return process
 
 
-def peer_of(process, x, y):
-    scales, (signal, noise) = np.exp(process._logs[[0, 1, 1]]), np.exp(process._logs[-2:])
-    kernel = signal * Matern(scales, nu=2.5)
-    return GaussianProcessRegressor(kernel, alpha=noise, optimizer=None).fit(x, y)
+def predictions_of_peer(process, x, y):
+    """Its Matern kernel sees only the columns, and its linear one only their polynomials."""
+
+    def kernel(a, b):
+        scales, signal = np.exp(process._logs[[0, 1, 1]]), np.exp(process._logs[-2])
+        terms = [0.3 * legvander(2 * each - 1, 2)[..., 1:].reshape(-1, 6) for each in (a, b)]
+        return signal * Matern(scales, nu=2.5)(a, b) + DotProduct(1)(*terms)
+
+    inverse = np.linalg.inv(kernel(x, x) + np.exp(process._logs[-1]) * np.eye(len(x)))
+    cross = kernel(NEW, x)
+    return cross @ inverse @ y, np.sqrt(np.diag(kernel(NEW, NEW) - cross @ inverse @ cross.T))
 
 
-def test_the_surrogate_predicts_as_scikit_learns_does(process):
-    mean, deviation = peer_of(process, X, Y).predict(NEW, return_std=True)
-    assert_allclose(process.optimistic_losses(NEW), mean - deviation, atol=1e-8)
+def test_the_surrogate_predicts_by_the_equations_with_scikit_learns_kernels(process):
+    mean, deviation = predictions_of_peer(process, X, Y)
+    assert_allclose(process.lower_bounds(NEW, 2), mean - 2 * deviation, atol=1e-8)
+
+
+def test_pending_rows_lower_the_deviation_and_leave_the_mean(process):
+    mean, _ = predictions_of_peer(process, X, Y)
+    _, deviation = predictions_of_peer(process, np.vstack([X, NEW[:5]]), np.r_[Y, np.zeros(5)])
+    process.expect(NEW[:5])
+    assert_allclose(process.lower_bounds(NEW, 1), mean - deviation, atol=1e-8)
 
 
 def test_the_surrogate_finds_the_parameter_that_matters(process):
@@ -41,23 +55,24 @@ def test_the_surrogate_finds_the_parameter_that_matters(process):
 
 
 def test_the_gradient_is_that_of_the_misfit(process):
-    value, gradient = (lambda logs, i=i: process._misfit(logs, X, Y)[i] for i in (0, 1))
+    value, gradient = (lambda logs, i=i: process._misfit(logs, X, Y, X @ X.T)[i] for i in (0, 1))
     assert check_grad(value, gradient, np.array([-1.0, 0.3, 0.2, -2.0])) < 1e-4
 
 
 def test_a_batch_is_what_refitting_after_each_choice_would_give(process):
-    mean, expected = peer_of(process, X, Y).predict(NEW), []
-    for _ in range(8):
-        peer = peer_of(process, np.vstack([X, NEW[expected]]), np.r_[Y, mean[expected]])
-        scores = mean - peer.predict(NEW, return_std=True)[1]
+    (mean, _), expected, optimisms = predictions_of_peer(process, X, Y), [], np.linspace(1, 4, 8)
+    for optimism in optimisms:
+        x, y = np.vstack([X, NEW[expected]]), np.r_[Y, mean[expected]]
+        scores = mean - optimism * predictions_of_peer(process, x, y)[1]
         scores[expected] = np.inf
         expected.append(int(scores.argmin()))
-    assert list(process.choose_batch(NEW, 8)) == expected
+    assert list(process.choose_batch(NEW, optimisms)) == expected
 
 
-def test_ranks_share_ties_and_take_failures():
-    losses = np.array([3, np.inf, 1, 3, np.inf, 1e30])
-    assert_allclose(standard_ranks(losses), zscore(rankdata(losses)))
+def test_scores_are_bounded_and_do_not_depend_on_the_losses_scale():
+    losses = np.array([3, np.inf, 1, 2, 1e30])  # gaps of 2, 1 and 1e30, whose median is 2
+    assert_allclose(squashed(losses), zscore([1 / 2, 1, 0, 1 / 3, 1]))
+    assert_allclose(squashed(7 * losses - 100), squashed(losses))
 
 
 def test_the_first_generation_is_a_latin_hypercube():

@@ -48,7 +48,9 @@ def test_the_new_optimizer_has_learned_from_the_earlier_trials():
     def bowl(params, pack):
         return Outcome(status="ok", loss=abs(params["x"] - 0.4))
 
-    (bench := Bench()).run(optimizers=["scout"], outcome=bowl)
+    # A range of x that it had never seen would rightly be explored first.
+    narrower = [problem(space=WIDER | {"units": SPACE["units"]})]
+    (bench := Bench()).run(narrower, optimizers=["scout"], outcome=bowl)
     bench.run([problem(space=WIDER)], optimizers=["scout"], outcome=bowl, population=20, trials=60)
     new = bench.trials[40:]
     assert {trial.generation for trial in new} == {7}

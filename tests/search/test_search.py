@@ -1,5 +1,7 @@
 """Searches, their packs and their pruner."""
 
+from functools import partial
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,18 +10,73 @@ from faultsearch import Choice, InputError, Int
 from faultsearch.search.packs import Candidate, cut_packs
 from faultsearch.search.pruner import Pruner
 from faultsearch.search.records import Curve, Outcome
+from faultsearch.search.rungs import rungs_for
 
-from support.engine import SPACE, Bench, learning, problem
+from support.engine import RUNGS, SPACE, Bench, learning, problem
 from support.optimizing import QUICK
 
+WITH_RUNGS = problem(rungs=RUNGS, stops_early=False)
 
-@given(st.sampled_from(QUICK), st.integers(1, 8), st.lists(st.integers(1, 9)))
-def test_any_workers_and_any_interruptions_give_the_same_trials(name, workers, stints):
-    broken, unbroken = Bench(), Bench()
+
+@given(st.sampled_from(QUICK), st.integers(1, 8), st.lists(st.integers(1, 9)), st.booleans())
+def test_any_workers_and_any_interruptions_give_the_same_trials(name, workers, stints, has_rungs):
+    broken, unbroken, problems = Bench(), Bench(), [WITH_RUNGS if has_rungs else problem()]
     for packs in [*stints, 1000]:
-        assert not broken.run(optimizers=[name], workers=workers, packs=packs).restarts
-    unbroken.run(optimizers=[name])
+        assert not broken.run(problems, workers, packs, optimizers=[name]).restarts
+    unbroken.run(problems, optimizers=[name])
     assert broken.trials == unbroken.trials
+    assert len(broken.evaluated) == len(unbroken.evaluated)
+
+
+@given(st.sampled_from(QUICK), st.integers(1, 9), st.integers(0, 20), st.integers(0, 9))
+def test_with_rungs_the_best_trial_is_complete_and_an_extension_replays(name, size, more, seed):
+    bench, job = Bench(), {"optimizers": [name], "population": size, "seed": seed}
+    for trials in (2 * size + 2, 2 * size + 2 + more):
+        plan = bench.run([WITH_RUNGS], 3, trials=trials, **job)
+        (search,) = plan.searches.values()
+        assert (plan.restarts, len(bench.trials)) == ({}, trials)
+        assert search.best.outcome.status == "ok"
+        assert search.best.outcome.loss == min(t.outcome.loss or 9 for t in bench.trials)
+    legs = [each.leg for _, each in bench.evaluated]
+    assert len(legs) == len(set(legs))
+
+
+@given(st.integers(1, 6), st.lists(st.integers(1, 20), max_size=3))
+def test_searches_share_each_rung_of_a_candidate(workers, stints):
+    names, together, apart = ["fox", "random"], Bench(), []
+    for packs in [*stints, 1000]:
+        together.run([WITH_RUNGS], workers, packs, optimizers=names)
+    for name in names:
+        (alone := Bench()).run([WITH_RUNGS], optimizers=[name])
+        apart += alone.trials
+    assert together.trials == apart
+    legs = [(str(each.params), each.steps) for _, each in together.evaluated]
+    assert len(legs) == len(set(legs))
+
+
+@pytest.mark.parametrize(("name", "more"), [("scout", 3), ("random", 3), ("tpe", 3), ("fox", 0)])
+def test_only_a_swarm_waits_for_the_end_of_a_generation(name, more):
+    plan = Bench().plan([problem(work=lambda _: 1)], optimizers=[name])
+    packs = sorted(iter(plan.take, None), key=lambda pack: pack.candidates[0].number)
+    assert len(packs) == 6
+    for pack in packs[:-1]:
+        plan.settle(pack, [learning(pack.candidates[0].params, pack)])
+    assert len(list(iter(plan.take, None))) == more
+
+
+def test_quick_candidates_are_joined_and_slow_ones_are_not():
+    for seconds, sizes in ((0.001, [5]), (0.012, [2, 2, 1]), (0.02, [1] * 5)):
+        plan = Bench().plan([problem(work=lambda _: 1)], optimizers=["random"])
+        first = plan.take(0.03)
+        assert len(first.candidates) == 1
+        plan.settle(first, [Outcome(status="ok", loss=1, seconds=seconds)])
+        assert [len(pack.candidates) for pack in iter(partial(plan.take, 0.03), None)] == sizes
+
+
+def test_rungs_grow_geometrically():
+    assert rungs_for(2, 32) == (2, 5, 13, 32)  # 2 x 16^(1/3) = 5.04
+    assert rungs_for(6, 300) == (6, 16, 42, 113, 300)
+    assert rungs_for(6, 6) == rungs_for(6, 8) == rungs_for(6, 2) == ()
 
 
 def test_only_later_generations_are_pruned_and_never_the_winner():

@@ -32,6 +32,25 @@ def learning(params, pack):
     )
 
 
+RUNGS = (2, 4, 9)
+
+
+def climbing(candidate):
+    """Like `learning`, up to a rung. Some fail on the way, and some converge before the last."""
+    units, steps = candidate.params["units"], candidate.steps
+    if units == 3 and steps > 2:
+        return Outcome(status="diverged")
+    curve = [abs(candidate.params["x"] - 0.4) + units / 20 / 2**epoch for epoch in range(steps)]
+    is_complete = steps == RUNGS[-1] or (units == 1 and steps > 2)
+    return Outcome(
+        status="ok" if is_complete else "paused",
+        loss=curve[-1],
+        epochs=steps,
+        curves=[Curve(validation=curve)],
+        checkpoint_steps=steps,
+    )
+
+
 class Bench:
     """One run. `evaluated` has every candidate that a worker was handed, with its pack."""
 
@@ -60,7 +79,8 @@ class Bench:
                 break
             pack, packs = running.pop(rng.randrange(len(running))), packs - 1
             self.evaluated += [(pack, each) for each in pack.candidates]
-            plan.settle(pack, [outcome(each.params, pack) for each in pack.candidates])
+            found = [climbing(c) if c.steps else outcome(c.params, pack) for c in pack.candidates]
+            plan.settle(pack, found)
         return plan
 
     @property

@@ -10,7 +10,7 @@ from faultsearch.results import search_analysis
 from faultsearch.results.figures.charts import Bar, Bars, Chart, Lines, Series, colours
 from faultsearch.results.snapshot import SEARCH, Snapshot
 from faultsearch.results.tables import search_frame
-from faultsearch.search.records import UNTUNED
+from faultsearch.search.records import RESULTS, UNTUNED
 
 GREY = "#9aa3ad"
 MOST_POINTS = 150
@@ -99,7 +99,7 @@ def _best_so_far(snapshot: Snapshot) -> pd.DataFrame:
             *t.search,
             t.number,
             t.outcome.seconds,
-            t.outcome.loss if t.outcome.status == "ok" else None,
+            t.outcome.loss if t.outcome.status in RESULTS else None,
         )
         for t in snapshot.every_trial
     ]

@@ -10,6 +10,7 @@ from faultsearch.own_code import class_digests
 from faultsearch.search.packs import PACK_WORK
 from faultsearch.search.problem import FinalFit, Problem
 from faultsearch.search.records import Trial
+from faultsearch.search.rungs import rungs_for
 from faultsearch.tasks.classify.job import ClassifyJob
 from faultsearch.training.resolved import ResolvedModel
 
@@ -43,11 +44,13 @@ def problem_of(name: str, resolved: ResolvedModel, job: ClassifyJob, split: Spli
     full_stack = FULL_STACK * SECONDS_PER_BATCH * (rows / training.batch_size)
     longer = SHARE_OF_FINAL_EPOCHS * training.final_epochs / training.epochs
     is_baseline = name == BASELINE or job.untuned or optimizers == []
+    has_rungs = job.has_rungs and bool(model.training_space)
+    rungs = rungs_for(training.epochs, training.final_epochs) if has_rungs else ()
     return Problem(
         name,
         resolved.space,
         optimizers,
-        resolved.first,
+        resolved.first or (_untuned(resolved, defaults) if job.has_rungs else ()),
         defaults,
         baseline=resolved.untuned if is_baseline else None,
         final_fit=FinalFit(
@@ -55,10 +58,18 @@ def problem_of(name: str, resolved: ResolvedModel, job: ClassifyJob, split: Spli
             # A model that is kept must be of the code that `run.model` will build it with.
             [job.refit, class_digests([resolved.name] if ":" in resolved.name else [])],
             model.job_defaults.final_share,
-            longer if model.training_space else 2,
+            longer if model.training_space and not rungs else 2,
         ),
-        stops_early=job.stops_early,
+        rungs=rungs,
+        stops_early=job.stops_early and not rungs,
         work=work,
         pack_work=max(PACK_WORK, full_stack if model.stack else 0),
         is_stacked=bool(model.stack),
     )
+
+
+def _untuned(resolved: ResolvedModel, defaults: Params) -> list[Params]:
+    """The untuned model as a candidate, if the space holds it."""
+    untuned = defaults | resolved.untuned
+    candidate = resolved.space.completed({}, untuned)
+    return [candidate] if candidate.items() <= untuned.items() else []

@@ -7,7 +7,7 @@ from faultsearch.data.columns import Columns
 from faultsearch.data.dataset import DatasetManifest
 from faultsearch.errors import InputError, suggest
 from faultsearch.models import BASELINE, load_model
-from faultsearch.models.model import DataFacts
+from faultsearch.models.model import DataFacts, Tailored
 from faultsearch.models.pairs import added_columns
 from faultsearch.optimizers.space import Choice, Dimension, Space
 from faultsearch.serving.preprocessing import input_shape
@@ -45,24 +45,33 @@ def _resolve(
         DataFacts(columns.numbers, columns.width, dataset.rows, not dataset.windows)
     )
     shape = shape._replace(steps=shape.steps + added_columns(own.paired))
-    space = Space(_dimensions(spec, own.space, {**model.training_space, **model.untuned}))
+    wide = model.for_rungs(kind, job.training.batch_size) if job.has_rungs else Tailored({}, {})
+    space = Space(
+        _dimensions(spec, own.space, wide.space, {**model.training_space, **model.untuned})
+    )
     first, defaults = ([c for c in each if c in space] for each in (own.first, own.defaults))
     # Compressing the peaks of a waveform would add lines to its spectrum.
     scaling = "standard" if shape.rate else job.training.scaling
     values, given = (
-        model.untuned | own.values | spec.untuned,
+        wide.values | model.untuned | own.values | spec.untuned,
         InputSpec(kind, scaling, shape.steps, own.paired),
     )
     return ResolvedModel(spec.class_name, model, given, shape, space, values, first, defaults)
 
 
 def _dimensions(
-    spec: ModelSpec, own: Mapping[str, Dimension], others: Mapping[str, object]
+    spec: ModelSpec,
+    own: Mapping[str, Dimension],
+    wide: Mapping[str, Dimension],
+    others: Mapping[str, object],
 ) -> dict[str, Dimension]:
-    """The model's own, with the job's in their place. `others` may be searched too."""
+    """The model's own and the `wide` ones, with the job's in their place.
+
+    `others` may be searched too. A job's range has the same scale with rungs as without.
+    """
     space = {
         name: replace(each, values=plain(each.values)) if isinstance(each, Choice) else each
-        for name, each in own.items()
+        for name, each in {**own, **wide}.items()
     }
     Space(space)  # refuses a condition of the model's own that can never hold
     known = {**others, **own}

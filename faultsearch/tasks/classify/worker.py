@@ -108,7 +108,11 @@ class ClassifyWorker(Worker):
 
     def evaluate(self, pack: Pack) -> list[Outcome]:
         trainer, maker = self.trainers[pack.search.model], self._makers[pack.search.model]
-        schedule = Schedule(pack.search.seed, pack.final, pack.cutoffs, pack.ends)
+        first = pack.candidates[0]
+        until, checkpoint = None if pack.final else first.steps, first.checkpoint
+        schedule = Schedule(
+            pack.search.seed, pack.final, pack.cutoffs, pack.ends, until, checkpoint
+        )
         if pack.final:
             return [self._final_fit(pack, schedule)]
         fits = trainer.fit(_seeded(pack, pack.candidates), schedule)
@@ -211,10 +215,13 @@ def _seeded(pack: Pack, candidates: Sequence[Candidate]) -> list[tuple[Params, i
 
 
 def _outcome(fit: Fit, device: str) -> Outcome:
+    epochs = max((len(curve.train) for curve in fit.curves), default=0)
     return Outcome(
         status=fit.status,
         loss=fit.loss,
-        epochs=max((len(curve.train) for curve in fit.curves), default=0),
+        epochs=epochs,
+        checkpoint=fit.checkpoint,
+        checkpoint_steps=epochs if fit.checkpoint else None,
         curves=[Curve(train=curve.train, validation=curve.validation) for curve in fit.curves],
         unread=fit.unread or None,
         device=device,

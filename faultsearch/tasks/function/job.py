@@ -6,8 +6,12 @@ from pydantic import Field, model_validator
 
 from faultsearch.errors import InputError
 from faultsearch.optimizers.space import Int, Space
+from faultsearch.search.rungs import rungs_for
 from faultsearch.specs.job import Job
 from faultsearch.specs.space import Values, dimension_of
+
+# A loss after one step says little more than how a candidate was initialised.
+FEWEST_STEPS, FIRST_RUNG_SHARE = 2, 1 / 20
 
 
 class FunctionJob(Job):
@@ -22,13 +26,13 @@ class FunctionJob(Job):
     objects: list[str] = Field(default_factory=list)
     """Set by `fs.optimize`: the parameters whose choices are objects, which no file holds."""
     steps: int | None = Field(None, ge=1, le=10_000_000)
-    """The length of `trial.steps`."""
+    """The most [steps](optimize.md#steps) that a candidate trains for."""
     metric: str | None = Field(None, min_length=1)
     """Which of its numbers counts. By default `loss`, or `score` with `mode: max`."""
     mode: Literal["min", "max"] = "min"
     """`min` if lower is better, or `max`."""
     early_stopping: bool = True
-    """Whether weak candidates are [pruned](optimize.md#steps) by what they report."""
+    """Whether weak candidates [stop early](optimize.md#steps). If not, each runs all its steps."""
     cpus_per_trial: int = Field(1, ge=1, le=1024)
     """CPUs for each trial, and the threads of the libraries in it."""
 
@@ -47,6 +51,12 @@ class FunctionJob(Job):
             except InputError as error:
                 raise InputError(f"The parameter '{name}': {error}") from None
         return Space(dimensions)
+
+    @property
+    def rungs(self) -> tuple[int, ...]:
+        if not (self.steps and self.early_stopping):
+            return ()
+        return rungs_for(max(FEWEST_STEPS, round(self.steps * FIRST_RUNG_SHARE)), self.steps)
 
     @property
     def metric_name(self) -> str:

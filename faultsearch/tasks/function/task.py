@@ -62,7 +62,8 @@ class FunctionTask(Task):
     def problems(self, manifest: RunManifest) -> list[Problem]:
         found, job = self._fingerprint, self.job
         named = found.texts | keys_read(found.modules - {found.home})
-        return [Problem(MODEL, job.search_space(), stops_early=job.early_stopping, readable=named)]
+        rungs, prunes = job.rungs, job.early_stopping and not job.rungs
+        return [Problem(MODEL, job.search_space(), readable=named, rungs=rungs, stops_early=prunes)]
 
     def worker_starter(self, run: Folder) -> StartWorker:
         return partial(FunctionWorker, self.job, self._to_send(), self._libraries)

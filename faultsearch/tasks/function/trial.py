@@ -1,15 +1,17 @@
 """The second argument of an objective."""
 
 import math
+import pickle
 import time
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import cloudpickle
 
 from faultsearch.errors import InputError, listing
+from faultsearch.process import random_states, set_random_states
 from faultsearch.search.packs import Pack
-from faultsearch.search.records import Curve, Status
+from faultsearch.search.records import RESULTS, Curve, Status
 from faultsearch.tasks.function.job import FunctionJob
 
 
@@ -17,44 +19,70 @@ class Stopped(BaseException):
     """Ends an objective that reports on after its last step. `except Exception` lets it pass."""
 
 
-class Steps:
-    """The numbers of the steps to run. They end early for a candidate that is stopped."""
+class Checkpoint(NamedTuple):
+    """What an objective kept after so many steps, and the global generators as they then were."""
 
-    def __init__(self, trial: "Trial", count: int) -> None:
-        self._trial, self._count = trial, count
+    steps: int
+    kept: bytes
+    random_states: dict[str, Any]
+
+
+class Steps:
+    """The numbers of the steps to run now. Its length is that of the whole training."""
+
+    def __init__(self, numbers: Callable[[], Iterator[int]], count: int) -> None:
+        self._numbers, self._count = numbers, count
 
     def __len__(self) -> int:
         return self._count
 
     def __iter__(self) -> Iterator[int]:
-        for step in range(self._count):
-            if self._trial.status != "ok":
-                return
-            yield step
+        return self._numbers()
 
 
 class Trial:
-    """One evaluation of a candidate.
+    """One stretch of a candidate's training.
 
     `seed` follows from the search's seed and the parameters. `device` is `cuda` if the trial has
-    GPUs, and else `cpu`. `state` is what the candidate kept before: None, as it starts at step 0.
+    GPUs, and else `cpu`.
     """
 
     def __init__(self, job: FunctionJob, pack: Pack, seed: int, device: str) -> None:
-        self.number, self.seed, self.device = pack.candidates[0].number, seed, device
-        self.state: Any = None
+        (self._candidate,) = pack.candidates
+        self.number, self.seed, self.device = self._candidate.number, seed, device
         self.status: Status = "ok"
-        self.kept: bytes | None = None
-        self._job, self._pack = job, pack
+        self.checkpoint: Checkpoint | None = None
+        # Whether it can go on from a checkpoint. One that never asks for it starts again instead.
+        self.has_read_state = False
+        self._job, self._pack, self._state = job, pack, None
+        self._pauses_at = self._candidate.steps if self._candidate.steps != job.steps else None
+        # The steps that have been begun. Each report ends one, unless `steps` counts them.
+        self._first_step, self._step, self._counts_steps = 0, 0, False
         self._reports: list[dict[str, float | None]] = []
+        self._report_steps: list[int] = []
         self._losses: list[float] = []
         self._best = math.inf
+
+    @property
+    def state(self) -> Any:
+        """What the candidate kept before it was paused, or else None."""
+        is_first = not (self.has_read_state or self._step)
+        self.has_read_state |= is_first
+        if is_first and (earlier := self._candidate.earlier) and earlier.checkpoint:
+            self.checkpoint, reports = pickle.loads(earlier.checkpoint)
+            assert self.checkpoint
+            self._state = pickle.loads(self.checkpoint.kept)
+            for self._step, numbers in reports:
+                self._note(numbers)
+            self._step = self._first_step = self.checkpoint.steps
+            set_random_states(self.checkpoint.random_states)
+        return self._state
 
     @property
     def steps(self) -> Steps:
         if self._job.steps is None:
             raise InputError("The objective uses trial.steps, so say how many with 'steps'.")
-        return Steps(self, self._job.steps)
+        return Steps(self._step_numbers, self._job.steps)
 
     def report(self, value: Any = None, /, **numbers: Any) -> None:
         """Ends a step, with a number or a dict of numbers. The best step's counts."""
@@ -63,31 +91,57 @@ class Trial:
         if value is not None:
             numbers |= value if isinstance(value, Mapping) else {self._job.metric_name: value}
         found = named_numbers(numbers, self._job)
-        if (score := found[self._job.metric_name]) is None:
+        if found[self._job.metric_name] is None:
             self.status = "diverged"
             return
-        self._reports.append(found)
-        self._losses.append(self._job.sign * score)
-        self._best, done, cutoffs = (
-            min(self._best, self._losses[-1]),
-            len(self._losses),
-            self._pack.cutoffs,
-        )
+        self._step += not self._counts_steps
+        self._note(found)
+        done, cutoffs = len(self._losses), self._pack.cutoffs
         if done <= len(cutoffs) and self._best > cutoffs[done - 1]:
             self.status = "pruned"
-        elif time.time() > self._pack.ends and done != self._job.steps:
+        elif self._step == self._pauses_at and not self._counts_steps:
+            self.status = "paused"
+        elif time.time() > self._pack.ends and self._step not in (self._job.steps, self._pauses_at):
             self.status = "interrupted"
 
     def keep(self, state: Any) -> None:
         """Takes a copy of anything that can be pickled. The run stores the best candidate's."""
-        if self.status == "ok":
-            self.kept = cloudpickle.dumps(state)
+        if self.status in RESULTS:
+            kept = cloudpickle.dumps(state)
+            self.checkpoint = Checkpoint(self._step, kept, random_states(self.device))
+
+    def end(self) -> None:
+        """One that has left its loop before the rung has converged, and is complete."""
+        if self.status == "ok" and self._step == self._pauses_at:
+            self.status = "paused"
 
     @property
     def curves(self) -> list[Curve]:
         names = dict.fromkeys(name for report in self._reports for name in report)
         values = {name: [report.get(name) for report in self._reports] for name in names}
         return [Curve(validation=self._losses, values=values)] if self._losses else []
+
+    def pickled(self, checkpoint: Checkpoint) -> bytes:
+        """With the reports that led up to it."""
+        reports = zip(self._report_steps, self._reports, strict=True)
+        return pickle.dumps((checkpoint, [each for each in reports if each[0] <= checkpoint.steps]))
+
+    def _step_numbers(self) -> Iterator[int]:
+        """A function may loop over them several times, as for the folds of a cross-validation."""
+        if self.checkpoint and self._first_step and not self._counts_steps:
+            set_random_states(self.checkpoint.random_states)  # whatever it has drawn to set up
+        self._counts_steps = True
+        for step in range(self._first_step, self._pauses_at or self._job.steps or 0):
+            if self.status != "ok":
+                return
+            self._step = step + 1
+            yield step
+
+    def _note(self, numbers: dict[str, float | None]) -> None:
+        self._reports.append(numbers)
+        self._report_steps.append(self._step)
+        self._losses.append(self._job.sign * (numbers[self._job.metric_name] or 0.0))
+        self._best = min(self._best, self._losses[-1])
 
 
 def named_numbers(

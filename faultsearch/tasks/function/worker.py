@@ -9,7 +9,7 @@ from inspect import ismodule
 from faultsearch.parameters import WatchedParams
 from faultsearch.process import seed_everything
 from faultsearch.search.packs import Pack, candidate_seed
-from faultsearch.search.records import Outcome
+from faultsearch.search.records import RESULTS, Outcome
 from faultsearch.search.worker import Worker
 from faultsearch.tasks.function.job import FunctionJob
 from faultsearch.tasks.function.objective import Objective
@@ -40,12 +40,13 @@ class FunctionWorker(Worker):
         trial, returned = Trial(job, pack, seed, self.device), None
         with suppress(Stopped):
             returned = objective.function(*(params, trial)[: 1 + objective.takes_trial])
+        trial.end()
         outcome = Outcome(status=trial.status, curves=trial.curves)
         outcome.unread = sorted(candidate.params.keys() - params.read) or None
         for curve in outcome.curves:
             outcome.epochs = len(curve.validation)
-            outcome.loss = min(curve.validation) if trial.status in ("ok", "pruned") else None
-        if trial.status == "ok" and (returned is not None or not outcome.curves):
+            outcome.loss = min(curve.validation) if trial.status in (*RESULTS, "pruned") else None
+        if trial.status in RESULTS and (returned is not None or not outcome.curves):
             if returned is None:
                 raise TypeError("The objective returned nothing, and reported nothing.")
             outcome.values = named_numbers(returned, job, outcome.loss is None)
@@ -53,6 +54,9 @@ class FunctionWorker(Worker):
                 outcome.status, outcome.loss = "diverged", None
             elif score is not ...:
                 outcome.loss = job.sign * score
-        if outcome.status == "ok" and (outcome.loss or 0) <= pack.best_loss:
-            outcome.state = trial.kept
+        if outcome.status in RESULTS and (checkpoint := trial.checkpoint):
+            outcome.state = checkpoint.kept if (outcome.loss or 0) <= pack.best_loss else None
+            if outcome.status == "paused" and trial.has_read_state:
+                outcome.checkpoint = trial.pickled(checkpoint)
+                outcome.checkpoint_steps = checkpoint.steps
         return [outcome]

@@ -63,25 +63,6 @@ def test_draws_repeat_by_seed_and_the_callers_generators_are_left_alone():
     assert (random.getstate(), np.random.get_state()[1].tolist()) == state
 
 
-def test_weak_candidates_stop_early_and_the_best_ones_state_is_kept():
-    def training(params, trial):
-        assert (trial.state, len(trial.steps), trial.device) == (None, 10, "cpu")
-        for step in trial.steps:
-            trial.report(bowl(params) + abs(step - 7))
-        trial.keep({"x": params["x"], "number": trial.number})
-
-    run = optimize(training, steps=10, optimizer=["fox", "random"])
-    trials = run.trials
-    assert set(trials.query("generation == 0")["epochs"]) == {10}
-    assert trials.query("status == 'pruned'")["epochs"].min() == 1
-    complete = trials.query("status == 'ok'")
-    assert complete["loss"].tolist() == pytest.approx((complete["param_x"] - 2) ** 2)
-    assert run.best_state() == run.best | {"number": run.table()["trial"][0]}
-    assert len(list(Path("run/states").iterdir())) < 10
-    whole = optimize(training, steps=10, out="whole", set={"early_stopping": False})
-    assert set(whole.trials["epochs"]) == {10}
-
-
 def test_a_librarys_own_loop_is_ended_by_its_callback_and_a_returned_value_counts():
     def boosting(params, trial):
         for step in range(6):
