@@ -98,7 +98,7 @@ def function(name: str, seed: int) -> Task:
 
 def trained(name: str, seed: int, device: str) -> Task:
     """Real training. The best loss is not known, so the regret is the loss itself."""
-    worker = worker_for(name, device=device)
+    worker = worker_for(name, device=device, rungs=False)
 
     @cache
     def loss_of(*items: tuple) -> float:
@@ -107,7 +107,7 @@ def trained(name: str, seed: int, device: str) -> Task:
     def loss(candidate: dict) -> float:
         return loss_of(*candidate.items())
 
-    return Task(worker.setups[name].space, loss, loss)
+    return Task(worker.trainers[name].resolved.space.dimensions, loss, loss)
 
 
 SUITES = {

@@ -1,14 +1,16 @@
 """How soon each tuner reaches the median of the validation losses that Ray Tune's searches end on.
 
 Times are medians over seeds, from the start of a new process (`whole`) and from the start of its
-first trial (`search`). A loss counts once it is seen from outside. For the test accuracy, Tune's
-winner and our first candidate to reach the target are both trained to convergence by our worker.
+first trial (`search`). A loss counts once it is seen from outside. The interval is a bootstrap over
+seeds. For the test accuracy, Tune's winner and our first candidate to reach the target are both
+trained to convergence anew.
 """
 
 import argparse
 import json
 import math
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -19,17 +21,18 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean, geometric_mean, median
+from statistics import fmean, geometric_mean, median_low
 
+import numpy as np
 import pandas as pd
-import torch
 
 from faultsearch.search.journal import Journal
 from faultsearch.specs.files import to_yaml
 from faultsearch.storage import open_folder
+from faultsearch.tasks.classify.problems import problem_of
 
 from harness import REPOSITORY, machine
-from workers import NETWORKS, evaluate, job_for, tensors_of, worker_for
+from workers import NETWORKS, evaluate, job_for, worker_for
 
 TASKS = [f"{model}:features" for model in NETWORKS] + ["lstm:signal"]
 
@@ -69,14 +72,10 @@ def running(*arguments: object, **options: object) -> Iterator[subprocess.Popen]
                 os.killpg(process.pid, signal.SIGTERM)
 
 
-def race_peer(tuner: str, tensors: Path, settings: dict, target: float = -math.inf) -> Race:
-    race, script = Race(time.time(), []), REPOSITORY / "benchmarks/peers/tuners.py"
-    with running(script, tuner, tensors, json.dumps(settings), stdout=subprocess.PIPE) as process:
-        for line in process.stdout:
-            if line.startswith(b'{"time"'):
-                race.events.append(json.loads(line))
-                if race.events[-1]["loss"] <= target:
-                    return race
+def race_peer(settings: Path, seed: int) -> Race:
+    race, script = Race(time.time(), []), REPOSITORY / "benchmarks/peers/tune_with_asha.py"
+    with running(script, settings, seed, stdout=subprocess.PIPE) as process:
+        race.events += [json.loads(line) for line in process.stdout if line.startswith(b'{"time"')]
         process.wait()
     return race
 
@@ -102,33 +101,49 @@ def test_accuracy(task: str, race: Race, target: float, seed: int) -> float:
     return outcome.payload["metrics"]["accuracy"]
 
 
-def compare(
-    task: str, trials: int, workers: int, seeds: range, optuna: bool, scratch: Path
-) -> dict:
+def interval(peer: list[float], ours: list[float]) -> list[float]:
+    drawn = np.random.default_rng(0).choice(len(peer), (2, 1000, len(peer)))
+    medians = [
+        np.quantile(np.array(t)[d], 0.5, 1, method="lower")
+        for t, d in zip((peer, ours), drawn, strict=True)
+    ]
+    with np.errstate(invalid="ignore"):
+        ratios = medians[0] / medians[1]
+    return (
+        np.quantile(ratios[~np.isnan(ratios)], [0.025, 0.975], method="nearest").round(2).tolist()
+    )
+
+
+def compare(task: str, trials: int, workers: int, seeds: range, scratch: Path) -> dict:
     model, kind = task.split(":")
-    worker, tensors, job = worker_for(model, kind), scratch / "rows.pt", scratch / "job.yaml"
-    torch.save(tensors_of(worker), tensors)
+    worker, settings, job = worker_for(model, kind), scratch / "peer.pickle", scratch / "job.yaml"
     prepared = {"dataset": worker.dataset.folder.url, "trials": trials, "workers": workers}
     job.write_bytes(to_yaml(job_for(model, kind).model_copy(update=prepared)))
-    searched = worker.trainers[model].resolved.space.dimensions
-    space = {name: (d.low, d.high, d.log) for name, d in searched.items()}
-    settings = {"model": model, "space": space, "trials": trials, "workers": workers}
+    own = worker.trainers[model]
+    problem = problem_of(model, own.resolved, worker.job, worker.split)
+    trainer = pickle.dumps((type(own), own.resolved, own.folds, own.spec, own.metric, "cpu"))
+    given = {"pickled_trainer": trainer, "space": problem.space.dimensions, "first": problem.first}
+    steps = own.spec.final_epochs // own.spec.epochs
+    settings.write_bytes(
+        pickle.dumps(given | {"steps": steps, "trials": trials, "workers": workers})
+    )
 
-    races = {"tune": [race_peer("tune", tensors, settings | {"seed": seed}) for seed in seeds]}
-    target = median(race.best()["loss"] for race in races["tune"])
+    races = {"tune": [race_peer(settings, seed) for seed in seeds]}
+    target = median_low(race.best()["loss"] for race in races["tune"])
     races["ours"] = [race_ours(job, scratch / str(seed), seed, target) for seed in seeds]
-    if optuna:
-        races["optuna"] = [
-            race_peer("optuna", tensors, settings | {"seed": s}, target) for s in seeds
-        ]
 
-    row = {"task": task, "trials": trials, "target": target}
+    row, wholes = {"task": task, "trials": trials, "target": target}, []
     for name, of_seeds in races.items():
         whole, search = zip(*(race.seconds(target) for race in of_seeds), strict=True)
         print(f"{task}, {name}:", *(f"{seconds:.1f}" for seconds in whole), file=sys.stderr)
-        row |= {f"{name} whole": median(whole), f"{name} search": median(search)}
+        row |= {f"{name} whole": median_low(whole), f"{name} search": median_low(search)}
+        row[f"{name} start"] = median_low(
+            min(e["began"] for e in r.events) - r.started for r in of_seeds
+        )
+        wholes.append(whole)
     for span in ("whole", "search"):
         row[f"ratio {span}"] = row[f"tune {span}"] / row[f"ours {span}"]
+    row["interval"] = interval(*wholes)
     with ProcessPoolExecutor(workers) as pool:
         fits = {
             name: [pool.submit(test_accuracy, task, races[name][s], stop, s) for s in seeds]
@@ -142,15 +157,13 @@ def main() -> None:
     parser.add_argument("--tasks", nargs="+", default=TASKS, metavar="MODEL:INPUT")
     parser.add_argument("--trials", type=int, nargs="+", default=[168], help="one, or one a task")
     parser.add_argument("--workers", type=int, default=2)
-    parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--optuna", nargs="*", default=TASKS, help="the tasks that it runs too")
+    parser.add_argument("--seeds", type=int, default=10)
     options = parser.parse_args()
     budgets = options.trials * (len(options.tasks) if len(options.trials) == 1 else 1)
     rows = []
     for task, trials in list(zip(options.tasks, budgets, strict=True)):
         with tempfile.TemporaryDirectory() as scratch:
-            seeds, optuna = range(options.seeds), task in options.optuna
-            rows.append(compare(task, trials, options.workers, seeds, optuna, Path(scratch)))
+            rows.append(compare(task, trials, options.workers, range(options.seeds), Path(scratch)))
         print(rows[-1], file=sys.stderr)
     table = pd.DataFrame(rows).set_index("task")
     print(f"Seconds with {options.workers} workers on {machine()}; inf is never")

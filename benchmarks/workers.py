@@ -32,8 +32,10 @@ def job_for(model: str, kind: str, **values: object) -> ClassifyJob:
 
 
 @cache
-def worker_for(model: str, kind: str = "features", device: str = "cpu") -> ClassifyWorker:
-    (recipe, source), job = RECIPES[kind], job_for(model, kind)
+def worker_for(
+    model: str, kind: str = "features", device: str = "cpu", rungs: bool = True
+) -> ClassifyWorker:
+    (recipe, source), job = RECIPES[kind], job_for(model, kind, training={"rungs": rungs})
     scratch = tempfile.mkdtemp(dir=_SCRATCH.name)
     dataset = fs.prepare(recipe, source=source, store=scratch, quiet=True)
     splitter = Splitter.of(dataset)

@@ -30,6 +30,7 @@ LEARNING_RATE = Float(1e-5, 1e-2, log=True)
 WAVEFORM_LEARNING_RATE = Float(1e-4, 1e-2, log=True)
 WIDE_LEARNING_RATE = Float(1e-4, 3e-2, log=True)
 DEFAULT_LR = 1e-3
+PLAIN_TRAINING = {"schedule": "plateau", "augmentation": 0.0}
 TRAINING_HOOKS = ("augment_batch", "training_loss", "make_optimizer", "make_schedule")
 
 
@@ -73,7 +74,7 @@ class Network(Model, nn.Module):
         training: dict[str, Dimension] = {
             "schedule": cls.training_space["schedule"],
             "weight_decay": Float(0.0, 0.5),
-            "batch_size": Choice([max(2, batch_size // parts) for parts in (4, 2, 1)]),
+            "batch_size": Choice([max(2, batch_size // 2), batch_size, 2 * batch_size]),
         }
         if kind == "signal":
             training["augmentation"] = cls.training_space["augmentation"]
@@ -82,8 +83,7 @@ class Network(Model, nn.Module):
 
     @classmethod
     def training_defaults(cls, batch_size: int) -> Params:
-        plain = {"weight_decay": 0.0, "schedule": "plateau", "augmentation": 0.0}
-        return {"lr": DEFAULT_LR, "batch_size": batch_size} | plain
+        return {"lr": DEFAULT_LR, "weight_decay": 0.0, "batch_size": batch_size} | PLAIN_TRAINING
 
     @classmethod
     def overrides(cls, *hooks: str) -> bool:

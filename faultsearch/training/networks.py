@@ -21,7 +21,7 @@ from faultsearch.training.folds import FoldData, class_weights
 from faultsearch.training.graphs import release_memory
 from faultsearch.training.loop import FoldLoop, Rules, train
 from faultsearch.training.numerics import keep_freed_memory, training_numerics
-from faultsearch.training.step import Rows, learner_for
+from faultsearch.training.step import Rows, learner_for, training_choice
 from faultsearch.training.trainer import Curve, Fit, Schedule, Trainer
 
 log = logging.getLogger(__name__)
@@ -74,7 +74,10 @@ class NetworkTrainer(_TorchTrainer):
         with self._training():
             fits = [self.build(params, seed) for params, seed in candidates]
             # The members of a stack share their batches.
-            kinds = [(self._batch_size(f), f.watched[0].get("augmentation", 0.0)) for f in fits]
+            kinds = [
+                (self._batch_size(f), training_choice(cast(Network, f.models[0]), "augmentation"))
+                for f in fits
+            ]
             for kind in dict.fromkeys(kinds):
                 alike = [fit for fit, own in zip(fits, kinds, strict=True) if own == kind]
                 self._train(alike, kind[0], schedule)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +11,7 @@ from torch.optim.lr_scheduler import ReduceLROnPlateau
 from faultsearch.models.adam import Adam
 from faultsearch.models.layers import Augmentation
 from faultsearch.models.model import Array
-from faultsearch.models.network import DEFAULT_LR, TRAINING_HOOKS, Network, in_parts
+from faultsearch.models.network import DEFAULT_LR, PLAIN_TRAINING, TRAINING_HOOKS, Network, in_parts
 from faultsearch.specs.training import Metric
 from faultsearch.training.fitness import fitness
 from faultsearch.training.graphs import Captured
@@ -30,6 +30,13 @@ class Rows(NamedTuple):
     @classmethod
     def of(cls, x: Array, y: Array, class_weights: Array, device: str) -> "Rows":
         return cls(*(torch.as_tensor(each, device=device) for each in (x, y, class_weights)))
+
+
+def training_choice(network: Network, name: str) -> Any:
+    """Its `schedule` or `augmentation`, unless it has a parameter of its own by that name."""
+    usual = PLAIN_TRAINING[name]
+    is_own = name in network.space or name in network.untuned
+    return usual if is_own else network.params.get(name, usual)
 
 
 def _augmentation(strength: float) -> Augmentation | None:
@@ -55,7 +62,7 @@ class Learner:
         self.batches = math.ceil(len(rows.y) / batch_size)
         self._batch_size = min(batch_size, len(rows.y))
         self._loss_sums = rows.x.new_zeros(len(networks))
-        strengths = {network.params.get("augmentation", 0.0) for network in networks}
+        strengths = {training_choice(network, "augmentation") for network in networks}
         self._augment = _augmentation(*strengths)
         # A graph would replay the same shift for every batch.
         is_static = first.static and not self._augment
@@ -92,7 +99,7 @@ class Learner:
 
     def start_schedule(self, epochs: int) -> list[str]:
         """Each member's kind of schedule. One that is its `own` sets `rates` from now on."""
-        kinds = [network.params.get("schedule", "plateau") for network in self._networks]
+        kinds = [training_choice(network, "schedule") for network in self._networks]
         for kind in set(kinds) - {"plateau", "cosine"}:
             raise ValueError(f"schedule must be plateau or cosine, not {kind!r}")
         return kinds
