@@ -8,6 +8,7 @@ The interval is a bootstrap over the tuner's seeds. Needs `pip install dehb syne
 
 import argparse
 import itertools
+import logging
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
@@ -50,6 +51,7 @@ def peers_errors(peer: str, task: str, seed: int, cache: Path) -> np.ndarray:
 
 def our_epochs(optimizer: str, task: str, seed: int, target: float) -> float:
     """Through `fs.optimize` with its defaults, counting each epoch that the function runs."""
+    logging.disable()  # each run is interrupted, and would say so
     errors = []
 
     def objective(params, trial):
@@ -103,13 +105,11 @@ def main() -> None:
             found = list(pool.map(peers_errors, *zip(*runs, strict=True)))
             return np.reshape(found, (len(tasks), seeds, BUDGET))
 
-        errors = {peer: run_peer(peer, options.target_seeds) for peer in TARGET_SETTERS}
-        medians = np.median(list(errors.values()), axis=2)
+        medians = np.median([run_peer(p, options.target_seeds) for p in TARGET_SETTERS], axis=2)
         best = medians[medians[..., -1].argmin(axis=0), np.arange(len(tasks))]
         targets = best[:, -1]
         reference = epochs_to(best[:, None], targets)[:, 0]
-        errors |= {peer: run_peer(peer, options.seeds) for peer in options.others}
-        epochs = {peer: epochs_to(each, targets) for peer, each in errors.items()}
+        epochs = {p: epochs_to(run_peer(p, options.seeds), targets) for p in options.others}
         seeds = range(options.first_seed, options.first_seed + options.seeds)
         for name in options.optimizers:
             runs = [(name, t, s, x) for t, x in zip(tasks, targets, strict=True) for s in seeds]

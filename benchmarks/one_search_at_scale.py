@@ -12,6 +12,7 @@ import numpy as np
 from fewer_epochs import SPACE
 
 import faultsearch as fs
+from faultsearch.results.run import Run
 from faultsearch.search.history import History
 from faultsearch.search.journal import Journal
 from faultsearch.tune import connect
@@ -19,7 +20,7 @@ from faultsearch.tune import connect
 from harness import machine
 
 
-def legs_of(run: fs.Run) -> np.ndarray:
+def legs_of(run: Run) -> np.ndarray:
     """The start, the end and the loss of each stretch of training, in the order of their ends."""
     (results,) = History(Journal(run.folder).records).results.values()
     legs = [(t.outcome.started, t.outcome.ended, t.outcome.loss) for t in results.values()]
