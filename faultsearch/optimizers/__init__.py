@@ -19,7 +19,16 @@ from faultsearch.optimizers.space import Choice, Dimension, Float, Int, Space
 from faultsearch.registry import load_class
 from faultsearch.validation import validate
 
-__all__ = ["Algorithm", "Budget", "Choice", "Float", "Int", "Optimizer", "create"]
+__all__ = [
+    "Algorithm",
+    "AsynchronousAlgorithm",
+    "Budget",
+    "Choice",
+    "Float",
+    "Int",
+    "Optimizer",
+    "create",
+]
 
 OPTIMIZERS = {
     "scout": "faultsearch.optimizers.scout:Scout",

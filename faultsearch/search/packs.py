@@ -39,7 +39,7 @@ class Candidate:
     @property
     def length(self) -> int:
         """In steps."""
-        return (self.steps or 1) - self.first_step
+        return max(1, (self.steps or 1) - self.first_step)
 
     @property
     def cost(self) -> float:

@@ -31,6 +31,8 @@ class Promotions:
         self._rungs, self._forecast, self._finalist_count = rungs, forecast, finalists
         self._paused: dict[int, Trial] = {}
         self._losses: dict[int, list[float]] = {steps: [] for steps in rungs}
+        # The paused trials of each rung, as their losses and numbers in order.
+        self._waiting: dict[int, list[tuple[float, int]]] = {steps: [] for steps in rungs}
         self._best_complete = math.inf
         self._credit = 0.0
         self._finalists: Collection[int] | None = None
@@ -44,10 +46,12 @@ class Promotions:
 
     def learn(self, trial: Trial) -> None:
         """Takes a result. A trial's results come in the order of their rungs."""
-        self._paused.pop(trial.number, None)
+        if trial.number in self._paused:
+            self._take(trial.number)
         bisect.insort(self._losses[trial.steps or 0], loss := rank(trial)[0])
         if trial.outcome.status == "paused":
             self._paused[trial.number] = trial
+            bisect.insort(self._waiting[trial.steps or 0], rank(trial))
         elif trial.outcome.status == "ok":
             self._best_complete = min(self._best_complete, loss)
 
@@ -69,9 +73,9 @@ class Promotions:
         self, going_on: Callable[[Trial], Candidate], free: Collection[int]
     ) -> list[Candidate]:
         """The most promising that the credit pays for, and all those that are `free`."""
-        chosen = [going_on(self._paused.pop(n)) for n in sorted(self._paused.keys() & free)]
-        for trial in self._by_promise(self._paused) if self._credit > 0 else ():
-            chosen.append(going_on(self._paused.pop(trial.number)))
+        chosen = [going_on(self._take(n)) for n in sorted(self._paused.keys() & free)]
+        for trial in self._by_promise(self._leaders()) if self._credit > 0 else ():
+            chosen.append(going_on(self._take(trial.number)))
             self._credit -= chosen[-1].cost
             if self._credit <= 0:
                 break
@@ -83,13 +87,21 @@ class Promotions:
         After its last, a paused trial goes on only while it has the lowest loss of all.
         """
         if self._finalists is None:
-            chosen = self._by_promise(self._paused)[: self._finalist_count]
+            chosen = self._by_promise(self._leaders())[: self._finalist_count]
         else:
             chosen = self._by_promise(self._finalists)[: max(1, len(self._finalists) // 2)]
         self._finalists = [trial.number for trial in chosen]
         if not chosen and (leader := min(self._paused.values(), key=rank, default=None)):
             chosen = [leader] if rank(leader)[0] <= self._best_complete else []
-        return [self._paused.pop(trial.number) for trial in chosen]
+        return [self._take(trial.number) for trial in chosen]
+
+    def _take(self, number: int) -> Trial:
+        trial = self._paused.pop(number)
+        self._waiting[trial.steps or 0].remove(rank(trial))
+        return trial
+
+    def _leaders(self) -> list[int]:
+        return [number for each in self._waiting.values() for _, number in each[:MOST_CONSIDERED]]
 
     def _by_promise(self, numbers: Collection[int]) -> list[Trial]:
         """By the optimizer's forecast, or else by quantile within the rung, as in ASHA."""

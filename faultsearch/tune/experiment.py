@@ -1,5 +1,7 @@
 """Runs all the packs of a job as one Tune experiment."""
 
+import logging
+import math
 import sys
 import tempfile
 from collections.abc import Callable
@@ -15,6 +17,10 @@ from faultsearch.tune.private.controller import JobController
 from faultsearch.tune.resources import Demand, ResourceWait
 from faultsearch.tune.searcher import PackSearcher
 from faultsearch.tune.trainable import Assignment, PackTrainable
+
+log = logging.getLogger(__name__)
+# Candidates differ in length, and a slow one holds back the wave that needs its result.
+POPULATION_PER_WORKER = 4
 
 
 def run_experiment(
@@ -41,6 +47,7 @@ def run_experiment(
         searcher = PackSearcher(plan, assignment, min(room, job.workers or room))
         controller = JobController(searcher, experiment, searcher.on_worker_failure)
         searcher.controller, wait = controller, ResourceWait(demand, job.resource_timeout)
+        _warn_if_too_narrow(plan, min(demand.capacity(), job.workers or sys.maxsize), job)
         try:
             while not controller.is_finished():
                 controller.step()
@@ -51,6 +58,16 @@ def run_experiment(
                     wait.check()
         finally:
             controller.kill_workers()
+
+
+def _warn_if_too_narrow(plan: Plan, workers: int, job: Job) -> None:
+    width = sum(search.width for search in plan.searches.values())
+    if 0 < width < workers and sum(each.trials_left for each in plan.searches.values()) > width:
+        log.warning(
+            "This job has work for %d trials at once, and there is room for %d. A 'population' of "
+            "%d or more would keep them busy.",
+            *(width, workers, math.ceil(POPULATION_PER_WORKER * job.sizes()[0] * workers / width)),
+        )
 
 
 def _trial_folder(trial: Trial) -> str:

@@ -58,6 +58,7 @@ class Trial:
         self._pauses_at = self._candidate.steps if self._candidate.steps != job.steps else None
         # The steps that have been begun. Each report ends one, unless `steps` counts them.
         self._first_step, self._step, self._counts_steps = 0, 0, False
+        self._is_at_rung = False
         self._reports: list[dict[str, float | None]] = []
         self._report_steps: list[int] = []
         self._losses: list[float] = []
@@ -112,7 +113,7 @@ class Trial:
 
     def end(self) -> None:
         """One that has left its loop before the rung has converged, and is complete."""
-        if self.status == "ok" and self._step == self._pauses_at:
+        if self.status == "ok" and self._is_at_rung:
             self.status = "paused"
 
     @property
@@ -131,8 +132,11 @@ class Trial:
         if self.checkpoint and self._first_step and not self._counts_steps:
             set_random_states(self.checkpoint.random_states)  # whatever it has drawn to set up
         self._counts_steps = True
-        for step in range(self._first_step, self._pauses_at or self._job.steps or 0):
-            if self.status != "ok":
+        for step in range(self._first_step, self._job.steps or 0):
+            # A function that reports only now and then runs on until it has.
+            has_reported = self._report_steps[-1:] > [self._first_step]
+            self._is_at_rung = has_reported and step >= (self._pauses_at or math.inf)
+            if self.status != "ok" or self._is_at_rung:
                 return
             self._step = step + 1
             yield step

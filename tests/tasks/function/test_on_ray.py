@@ -10,6 +10,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import faultsearch as fs
+from faultsearch.tune import connect
 
 from support.examples import EXAMPLES, JOB, write_example
 from support.workspace import command, finish, results, start, trials_done, wait_until
@@ -76,6 +77,15 @@ def test_each_failure_leaves_its_output_and_the_line_where_it_was():
         assert trials["status"][fault] == status
         assert "before the fall\nfrom C\n" in text
         assert trace in text
+
+
+def test_a_population_that_is_too_small_for_the_workers_is_pointed_out(capsys):
+    with connect(cpus=3):
+        for population, is_said in ((2, True), (3, False)):
+            options = {"population": population, "trials": 6, "out": str(population), "quiet": True}
+            fs.optimize(lambda p: p["x"], {"x": fs.Float(0, 1)}, set={"report": False}, **options)
+            said = "room for 3. A 'population' of 12 or more" in capsys.readouterr().err
+            assert said == is_said
 
 
 def test_a_notebooks_traceback_has_its_lines():

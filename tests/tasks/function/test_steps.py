@@ -2,6 +2,7 @@
 
 import random
 import shutil
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -129,6 +130,20 @@ def test_one_that_leaves_its_loop_is_complete_and_a_callback_is_paused():
     }
 
 
+def test_one_that_reports_seldom_is_paused_only_once_it_has():
+    def seldom(params, trial):
+        count = trial.state or 0
+        for step in trial.steps:
+            assert step == count
+            if (count := count + 1) % 8 == 0:
+                trial.report(abs(params["x"]) + 1 / count)
+        trial.keep(count)
+
+    run = optimize(seldom)
+    assert set(run.trials["status"]) == {"ok", "paused"}
+    assert (run.trials["epochs"].min(), run.best_state()) == (1, 32)
+
+
 def test_the_winner_is_not_the_fastest_starter():
     """At the first rung the loss is least at x = -0.6, which ends on 1.6^2. The best ends on 0."""
 
@@ -145,6 +160,32 @@ def test_the_winner_is_not_the_fastest_starter():
 def test_the_candidates_to_start_with_train_to_the_end_however_they_begin():
     trials = optimize(walk, start=[{"x": -5.0}]).trials
     assert (trials["param_x"][0], trials["epochs"][0]) == (-5, 32)
+
+
+def test_a_trial_that_failed_at_a_later_rung_is_retried_from_the_one_before():
+    def fragile(params, trial):
+        if trial.state and trial.number == 0 and not Path("mended").exists():
+            raise ValueError("broken")
+        walk(params, trial)
+
+    trials = optimize(fragile, start=[{"x": 1.0}]).trials
+    assert (trials["status"][0], trials["error"][0]) == ("failed", "ValueError: broken")
+    Path("mended").touch()
+    trials = optimize(fragile, start=[{"x": 1.0}], retry=True).trials
+    assert (trials["status"][0], trials["epochs"][0], len(trials)) == ("ok", 32, 28)
+
+
+def test_when_time_is_up_a_paused_trial_wins_with_its_state():
+    def slow(params, trial):
+        count = trial.state or 0
+        for _ in trial.steps:
+            time.sleep(0.002)
+            trial.report(abs(params["x"]) + 1 / (count := count + 1))
+        trial.keep(count)
+
+    run = optimize(slow, trials=None, steps=2000, time=1.5)
+    assert set(run.trials["status"]) == {"paused"}
+    assert run.best_state() == run.trials["epochs"][run.trials["loss"].idxmin()]
 
 
 def test_a_run_that_grows_goes_on_from_its_paused_trials():
