@@ -1,8 +1,8 @@
 """How many epochs each tuner takes to a good error on LCBench's learning curves.
 
 A task's target is the lowest median error that any of `TARGET_SETTERS` has after 1,040 epochs. A
-tuner's figure is the epochs that this peer's median takes to it over its own median's, as a geometric
-mean over the tasks. A median that never gets there counts as 1,040, and is counted under `never`.
+tuner's figure is the epochs that this peer's median takes to it over its own median's, as a
+geometric mean over the tasks. A median that never gets there counts as 1,040, and under `never`.
 The interval is a bootstrap over the tuner's seeds. Needs `pip install dehb syne-tune`.
 """
 

@@ -1,4 +1,4 @@
-"""One search of a function on logical workers: how busy it keeps them, and what the driver can take.
+"""One search of a function on logical workers: how busy it keeps them, and the driver's ceiling.
 
 `busy` sleeps through LCBench's epochs, in proportion to their recorded times. It needs about 8 GB.
 """

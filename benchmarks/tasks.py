@@ -98,7 +98,7 @@ def function(name: str, seed: int) -> Task:
 
 def trained(name: str, seed: int, device: str) -> Task:
     """Real training. The best loss is not known, so the regret is the loss itself."""
-    worker = worker_for(name, device=device, rungs=False)
+    worker = worker_for(name, device=device)
 
     @cache
     def loss_of(*items: tuple) -> float:

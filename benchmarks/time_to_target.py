@@ -32,7 +32,7 @@ from faultsearch.storage import open_folder
 from faultsearch.tasks.classify.problems import problem_of
 
 from harness import REPOSITORY, machine
-from workers import NETWORKS, evaluate, job_for, worker_for
+from workers import NETWORKS, evaluate, worker_for
 
 TASKS = [f"{model}:features" for model in NETWORKS] + ["lstm:signal"]
 
@@ -98,7 +98,7 @@ def race_ours(job: Path, out: Path, seed: int, target: float, limit: float) -> R
 
 
 def test_accuracy(task: str, race: Race, target: float, seed: int) -> float:
-    worker = worker_for(*task.split(":"))
+    worker = worker_for(*task.split(":"), rungs=True)
     (outcome,) = evaluate(worker, [race.best(target)["params"]], seed, final=True)
     return outcome.payload["metrics"]["accuracy"]
 
@@ -118,9 +118,10 @@ def interval(peer: list[float], ours: list[float]) -> list[float]:
 
 def compare(task: str, trials: int, workers: int, seeds: range, scratch: Path) -> dict:
     model, kind = task.split(":")
-    worker, settings, job = worker_for(model, kind), scratch / "peer.pickle", scratch / "job.yaml"
+    worker = worker_for(model, kind, rungs=True)
+    settings, job = scratch / "peer.pickle", scratch / "job.yaml"
     prepared = {"dataset": worker.dataset.folder.url, "trials": 100 * trials, "workers": workers}
-    job.write_bytes(to_yaml(job_for(model, kind).model_copy(update=prepared)))
+    job.write_bytes(to_yaml(worker.job.model_copy(update=prepared)))
     own = worker.trainers[model]
     problem = problem_of(model, own.resolved, worker.job, worker.split)
     trainer = pickle.dumps((type(own), own.resolved, own.folds, own.spec, own.metric, "cpu"))

@@ -25,7 +25,7 @@ def seconds_each(train, candidates: list[dict]) -> float:
 
 
 def compare(model: str, kind: str, device: str, rounds: int) -> dict:
-    worker = worker_for(model, kind, device, rungs=False)
+    worker = worker_for(model, kind, device)
     resolved = worker.trainers[model].resolved
 
     def ours(candidates):

@@ -1,6 +1,6 @@
-"""The test log loss of the default search's model beside the untuned one's, on the CWRU table.
+"""The test log loss of a search's model, with rungs and without, beside the untuned one's.
 
-The interval is a t interval of the log ratio over the seeds.
+The data is the CWRU table. The interval is a t interval of the log ratio over the seeds.
 """
 
 import argparse

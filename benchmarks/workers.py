@@ -33,7 +33,7 @@ def job_for(model: str, kind: str, **values: object) -> ClassifyJob:
 
 @cache
 def worker_for(
-    model: str, kind: str = "features", device: str = "cpu", rungs: bool = True
+    model: str, kind: str = "features", device: str = "cpu", rungs: bool = False
 ) -> ClassifyWorker:
     (recipe, source), job = RECIPES[kind], job_for(model, kind, training={"rungs": rungs})
     scratch = tempfile.mkdtemp(dir=_SCRATCH.name)

@@ -1,8 +1,8 @@
 """Ray Tune with Optuna and ASHA, as a skilled user sets it up, on our own network code.
 
-It has multivariate TPE with the constant liar, the untuned values first, reused workers, scaled rows
-in the object store, no loggers, and a report every few epochs, since each costs the driver time.
-It prints a line of JSON for each report.
+It has multivariate TPE with the constant liar, the untuned values first, reused workers, scaled
+rows in the object store, no loggers, and a report every few epochs, since each costs the driver
+time. It prints a line of JSON for each report.
 """
 
 import json

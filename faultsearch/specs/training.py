@@ -13,9 +13,9 @@ Metric = Literal["log_loss", "accuracy", "balanced_accuracy", "macro_f1", "auroc
 class TrainingSpec(Spec):
     epochs: int = Field(6, ge=1, le=100_000)
     """For each candidate. With rungs, the promising ones then go on."""
-    rungs: bool | None = None
+    rungs: bool = False
     """Whether the promising candidates [train on](speed.md#rungs) up to convergence, in the
-    [wider spaces](models.md#spaces). By default as `early_stopping`."""
+    [wider spaces](models.md#spaces)."""
     batch_size: int = Field(128, ge=2)
     """An epoch's last batch is filled up from its first."""
     plateau: int = Field(3, ge=1)

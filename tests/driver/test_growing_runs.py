@@ -11,7 +11,6 @@ from pandas.testing import assert_frame_equal
 
 import faultsearch as fs
 from faultsearch.training.step import Learner
-from faultsearch.training.winner import WinnerMaker
 
 from support.workspace import blobs, toy
 
@@ -51,12 +50,15 @@ def test_a_population_of_8_grows_to_32_with_another_optimizer_model_and_seed(mon
 def test_predict_keeps_its_model_until_the_extension_has_finished(monkeypatch, capsys):
     run = fit(model="mlp", trials=2)
     before, table = run.predict(blobs()), run.table()
+    epoch = Learner.epoch
 
-    def stopped_in_the_final_fit(*_, **__):
-        raise KeyboardInterrupt
+    def stopped_in_the_final_fit(learner, shuffler):
+        if isinstance(learner.module, fs.models.Model):
+            raise KeyboardInterrupt
+        return epoch(learner, shuffler)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(WinnerMaker, "make", stopped_in_the_final_fit) or fit(model="mlp", trials=40)
+        patch.setattr(Learner, "epoch", stopped_in_the_final_fit) or fit(model="mlp", trials=40)
     assert len(run.trials) == 40
     assert_frame_equal(run.predict(blobs()), before)
     assert "being extended" in capsys.readouterr().err
@@ -120,8 +122,7 @@ def test_a_model_that_fails_does_not_hold_back_the_others_and_can_be_dropped():
 
 def test_new_choices_must_hold_the_value_of_before_and_a_new_range_need_not():
     def with_space(**space):
-        changes = {"models": [{"name": "mlp", "space": space}], "training.rungs": False}
-        return fit(changes, trials=4 + 2 * len(space))
+        return fit({"models": [{"name": "mlp", "space": space}]}, trials=4 + 2 * len(space))
 
     with_space()
     with pytest.raises(fs.InputError, match="no longer holds its trial 0"):

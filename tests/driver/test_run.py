@@ -39,7 +39,7 @@ JOB = {
     "optimizers": ["rbso-mrfo", "fox"],
     "population": 6,
     "trials": 36,
-    "training": {"batch_size": 16, "final_epochs": 20},
+    "training": {"batch_size": 16, "final_epochs": 20, "rungs": True},
 }
 
 

@@ -80,12 +80,12 @@ def test_the_hooks_train_as_a_plain_torch_loop_does(tmp_path, monkeypatch, kind)
     assert expected[-1] < expected[0]
 
 
-def test_such_a_network_is_paused_fitted_deployed_and_exported(in_process):
+def test_such_a_network_is_pruned_fitted_deployed_and_exported(in_process):
     changes = {"training": {"batch_size": 32, "final_epochs": 30}, "report": False}
     run = fs.fit(
         blobs(), model="Own", optimizer="random", population=6, trials=18, out="run", set=changes
     )
-    assert "paused" in set(run.trials["status"])
+    assert "pruned" in set(run.trials["status"])
     assert run.table("curves")["final"].any()
     assert run.table("winners")["deployed_bundle"].notna()[0]
     assert run.export("out")["largest_difference"][0] < 1e-5

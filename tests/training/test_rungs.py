@@ -66,7 +66,7 @@ def test_a_cosine_schedule_falls_to_nothing_over_a_fifth_of_the_most_epochs(tmp_
 
 @pytest.mark.parametrize("name", NETWORKS)
 def test_a_networks_search_begins_with_its_untuned_values_and_covers_its_training(name, tmp_path):
-    worker = worker_for(name, rig_recipe(tmp_path), batch_size=48)
+    worker = worker_for(name, rig_recipe(tmp_path), batch_size=48, rungs=True)
     resolved = worker.trainers[name].resolved
     (first,) = problem_of(name, resolved, worker.job, worker.split).first
     assert first.items() >= {n: v for n, v in resolved.model.untuned.items() if n in first}.items()
@@ -102,7 +102,9 @@ def test_a_network_keeps_its_own_space_and_its_own_meaning_of_a_name(in_process)
 
 
 def fit(out="run", changes=None, **options):
-    changes = {"report": False, "refit": False, "training.final_epochs": 40} | (changes or {})
+    changes = {"report": False, "refit": False, "training": {"final_epochs": 40, "rungs": True}} | (
+        changes or {}
+    )
     return fs.fit(blobs(), out=out, set=changes, quiet=True, **options)
 
 
@@ -134,8 +136,7 @@ def test_the_winner_is_not_trained_again_and_lost_checkpoints_change_nothing(
     assert_frame_equal(results("run"), results("unbroken"), check_exact=True)
 
 
-@pytest.mark.parametrize("changes", [{"protocol": "paper"}, {"training.rungs": False}])
-def test_without_rungs_each_candidate_has_six_epochs_in_the_papers_space(in_process, changes):
-    trials = fit(model="mlp", trials=4, changes=changes).trials
+def test_without_rungs_each_candidate_has_six_epochs_in_the_papers_space(in_process):
+    trials = fit(model="mlp", trials=4, changes={"training": {}}).trials
     assert set(trials["epochs"]) == {6}
     assert list(trials.filter(like="param_")) == ["param_units", "param_dropout", "param_lr"]

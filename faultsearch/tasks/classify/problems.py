@@ -44,13 +44,13 @@ def problem_of(name: str, resolved: ResolvedModel, job: ClassifyJob, split: Spli
     full_stack = FULL_STACK * SECONDS_PER_BATCH * (rows / training.batch_size)
     longer = SHARE_OF_FINAL_EPOCHS * training.final_epochs / training.epochs
     is_baseline = name == BASELINE or job.untuned or optimizers == []
-    has_rungs = job.has_rungs and bool(model.training_space)
+    has_rungs = training.rungs and bool(model.training_space)
     rungs = rungs_for(training.epochs, training.final_epochs) if has_rungs else ()
     return Problem(
         name,
         resolved.space,
         optimizers,
-        resolved.first or (_untuned(resolved, defaults) if job.has_rungs else ()),
+        resolved.first or (_untuned(resolved, defaults) if training.rungs else ()),
         defaults,
         baseline=resolved.untuned if is_baseline else None,
         final_fit=FinalFit(

@@ -45,7 +45,9 @@ def _resolve(
         DataFacts(columns.numbers, columns.width, dataset.rows, not dataset.windows)
     )
     shape = shape._replace(steps=shape.steps + added_columns(own.paired))
-    wide = model.for_rungs(kind, job.training.batch_size) if job.has_rungs else Tailored({}, {})
+    wide = (
+        model.for_rungs(kind, job.training.batch_size) if job.training.rungs else Tailored({}, {})
+    )
     space = Space(
         _dimensions(spec, own.space, wide.space, {**model.training_space, **model.untuned})
     )

@@ -73,9 +73,6 @@ class ClassifyTask(Task):
         }
         left_out = [key for key in usual if getattr(job, key) is None]
         filled = {key: (known.job if known else usual)[key] for key in left_out}
-        if job.training.rungs is None:
-            rungs = known.job["training"].get("rungs", False) if known else job.has_rungs
-            filled["training"] = job.training.model_copy(update={"rungs": rungs})
         self.job = job.model_copy(
             update=filled | {"dataset": self._dataset.folder.url, "recipe": {}}
         )
@@ -128,9 +125,7 @@ class ClassifyTask(Task):
         models = {
             m["name"]: {k: m[k] for k in ("model", "input", "untuned")} for m in values["models"]
         }
-        # A run of an earlier format does not say, and has none.
-        training = values["training"] | {"rungs": bool(values["training"]["rungs"])}
-        return values | {"models": Entries(models), "training": training}
+        return values | {"models": Entries(models)}
 
     def problems(self, manifest: RunManifest) -> list[Problem]:
         columns = cast(ClassifyManifest, manifest).columns
