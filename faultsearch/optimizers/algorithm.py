@@ -81,10 +81,13 @@ class AsynchronousAlgorithm(Algorithm):
     """One that needs no whole generation's results to go on. A subclass supplies `suggest`."""
 
     @abstractmethod
-    def suggest(self, count: int, pending: Positions) -> Positions:
-        """Up to `count` positions, while the losses of those in `pending` are not yet known."""
+    def suggest(self, count: int, pending: Positions, later: float) -> Positions:
+        """Up to `count` positions, while the losses of those in `pending` are not yet known.
+
+        `later` is how many generations the budget has left that can learn from these.
+        """
 
     def move(self, best: Positions, progress: float) -> Positions:
-        found = self.suggest(len(self.positions), self.positions[:0])
+        found = self.suggest(len(self.positions), self.positions[:0], np.inf)
         is_short = len(found) < len(self.positions)
         return np.vstack([found, self.scatter()[len(found) :]]) if is_short else found

@@ -31,7 +31,7 @@ class AsynchronousOptimizer(Optimizer):
         left = self.most_trials(self._budgets[0]) - self._trials_spent - len(self._pending)
         count = int(min((self.population + 1) // 2, self.population - self._given, left))
         wave: list[Params] = []
-        for position in self._proposals(count) if count > 0 else ():
+        for position in self._proposals(count, left) if count > 0 else ():
             key, candidate, position = self._decoded(position)
             if key not in self._losses and key not in self._pending:
                 self._pending[key] = position
@@ -41,11 +41,12 @@ class AsynchronousOptimizer(Optimizer):
         self._given += len(wave)
         return wave
 
-    def _proposals(self, count: int) -> Iterator[Positions]:
+    def _proposals(self, count: int, left: float) -> Iterator[Positions]:
         """The algorithm's, then random ones in place of repeats, then whatever is left."""
         if self.algorithm.best is not None:
             pending = np.reshape(list(self._pending.values()), (-1, len(self.space)))
-            yield from self.algorithm.suggest(count, pending).clip(0, 1)
+            later = max(0, left / self.population - 1)
+            yield from self.algorithm.suggest(count, pending, later).clip(0, 1)
         for _ in range(RANDOM_REDRAWS * self.population):
             if not self._scattered:
                 self._scattered.extend(self.algorithm.scatter())

@@ -40,7 +40,7 @@ class OptunaAlgorithm(AsynchronousAlgorithm):
         self._asked: dict[bytes, list[optuna.Trial]] = {}
         return optuna.create_study(sampler=self.sampler(int(self.rng.integers(2**31))))
 
-    def suggest(self, count: int, pending: Positions) -> Positions:
+    def suggest(self, count: int, pending: Positions, later: float) -> Positions:
         study, positions, awaited = self._study, [], {each.tobytes() for each in pending}
         for position in [each for each in self._asked if each not in awaited]:
             for unevaluated in self._asked.pop(position):

@@ -7,5 +7,5 @@ from faultsearch.optimizers.space import Positions
 class RandomSearch(AsynchronousAlgorithm):
     fewest_generations = 0
 
-    def suggest(self, count: int, pending: Positions) -> Positions:
+    def suggest(self, count: int, pending: Positions, later: float) -> Positions:
         return self.rng.random((count, len(self.space)))

@@ -18,6 +18,8 @@ BEST_REMEMBERED, OTHERS_REMEMBERED = 192, 64
 # The standard deviations that a candidate is given the benefit of: from the first of a batch to its
 # last, and for one that is paused.
 OPTIMISMS, OPTIMISM_FOR_PAUSED = (1.0, 4.0), 1.0
+# Exploring pays only if enough generations follow. With fewer, the last is nearer to the first.
+GENERATIONS_TO_FOLLOW_UP = 5
 # In standard deviations of the scores: what a candidate must promise more for costing e times more.
 PRICE_OF_COST = 0.2
 
@@ -104,7 +106,7 @@ class Scout(AsynchronousAlgorithm):
             x = self._features(self.space.snap(positions), min(1, self._highest_fidelity + 0.5))
             return self._surrogate.lower_bounds(x, OPTIMISM_FOR_PAUSED)
 
-    def suggest(self, count: int, pending: Positions) -> Positions:
+    def suggest(self, count: int, pending: Positions, later: float) -> Positions:
         """Fewer than `count` only if the swarm finds no more that are new."""
         pending = self.space.snap(pending)
         self._awaited = {row.tobytes() for row in pending}
@@ -112,7 +114,9 @@ class Scout(AsynchronousAlgorithm):
             self._fit()
             if len(pending):
                 self._surrogate.expect(self._features(pending[:MOST_CHOSEN_IN_TURN]))
-            return self._pick(count)
+            least, most = OPTIMISMS
+            share = min(1, later / GENERATIONS_TO_FOLLOW_UP)
+            return self._pick(count, np.array([least, least + share * (most - least)]))
 
     def _remember(self, snapped: Positions, fidelity: float, losses: Positions) -> None:
         self._history = np.vstack([self._history, snapped])
@@ -130,7 +134,7 @@ class Scout(AsynchronousAlgorithm):
         x = self._features(self._known, self._fidelities[known])
         self._surrogate.fit(x, squashed(self._losses[known]))
 
-    def _pick(self, count: int) -> Positions:
+    def _pick(self, count: int, optimisms: Positions) -> Positions:
         surrogate = self._surrogate
         size = min(max(PROPOSALS_PER_MOVE, count), MOST_PROPOSALS_PER_MOVE)
         tried = np.unique(self._known, axis=0)
@@ -139,7 +143,7 @@ class Scout(AsynchronousAlgorithm):
         if len(proposals) <= count:
             return proposals
         # The most promising proposals lead a second flight, which costs no training.
-        bounds = surrogate.lower_bounds(self._features(proposals), np.array(OPTIMISMS)[:, None])
+        bounds = surrogate.lower_bounds(self._features(proposals), optimisms[:, None])
         ranks = np.argsort(np.argsort(bounds + self._prices(proposals), kind="stable"))
         order = np.argsort(ranks.min(axis=0), kind="stable")
         kept = proposals[order[: max(count, 3 * size // 4)]]
@@ -147,7 +151,7 @@ class Scout(AsynchronousAlgorithm):
             np.vstack([kept, swarm(kept[: size // 10], size // 2, self.rng)])
         )
         x, shares = self._features(proposals), (np.arange(count) + self.rng.random()) / count
-        deviations = np.interp(shares, (0, 1), OPTIMISMS)
+        deviations = np.interp(shares, (0, 1), optimisms)
         return proposals[surrogate.choose_batch(x, deviations, self._prices(proposals))]
 
     def _prices(self, snapped: Positions) -> Positions | float:

@@ -114,14 +114,14 @@ def candidate_seed(seed: int, params: Params) -> int:
 
 
 def cut_packs(
-    candidates: Sequence[Candidate], size: float = PACK_WORK
+    candidates: Sequence[Candidate], size: float = PACK_WORK, fewest: int = 2
 ) -> list[tuple[Candidate, ...]]:
     """Groups the small candidates of a wave, by estimated work alone. Longest come first."""
     by_work = sorted(candidates, key=lambda candidate: -candidate.work)
     packs: list[tuple[Candidate, ...]] = [(each,) for each in by_work if each.work >= size]
     if small := by_work[len(packs) :]:
-        # A power of two, and at least two, divides evenly among the workers of most machines.
+        # A power of two divides evenly among the workers of most machines.
         needed = sum(candidate.work for candidate in small) / size
-        count = min(len(small), 2 ** math.ceil(math.log2(max(needed, 2))))
+        count = min(len(small), 2 ** math.ceil(math.log2(max(needed, fewest))))
         packs += [tuple(small[first::count]) for first in range(count)]
     return sorted(packs, key=lambda pack: -sum(candidate.work for candidate in pack))

@@ -230,7 +230,8 @@ class Search:
             checkpoint_limit=schedule.promotions.checkpoint_limit,
         )
         # The whole wave is cut, so that packs are the same after a resume.
-        for group in (*cut_packs(promoted), *cut_packs(new, problem.pack_work)):
+        fewest = 2 // schedule.optimizer.lag  # so that two workers have a pack each
+        for group in (*cut_packs(promoted), *cut_packs(new, problem.pack_work, fewest)):
             if left := tuple(each for each in group if reruns or each.leg not in self.results):
                 is_stack = problem.is_stacked and not left[0].earlier
                 inputs = digest([each.params for each in left]) if is_stack else None

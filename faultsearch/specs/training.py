@@ -21,7 +21,7 @@ class TrainingSpec(Spec):
     plateau: int = Field(3, ge=1)
     """Without rungs, the epochs without improvement that halve the learning rate."""
     early_stopping: bool | None = None
-    """Stops weak candidates [early](speed.md#early-stopping). On, unless `protocol: paper`."""
+    """Stops weak candidates [early](speed.md#pruning). On, unless `protocol: paper`."""
     final_epochs: int = Field(300, ge=1, le=100_000)
     """The most epochs of a winner, and with rungs of any candidate."""
     final_plateau: int = Field(8, ge=1)
