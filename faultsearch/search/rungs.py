@@ -33,7 +33,7 @@ class Promotions:
         self._losses: dict[int, list[float]] = {steps: [] for steps in rungs}
         # The paused trials of each rung, as their losses and numbers in order.
         self._waiting: dict[int, list[tuple[float, int]]] = {steps: [] for steps in rungs}
-        self._best_complete = math.inf
+        self._best_complete = math.inf, 0
         self._credit = 0.0
         self._finalists: Collection[int] | None = None
 
@@ -48,12 +48,12 @@ class Promotions:
         """Takes a result. A trial's results come in the order of their rungs."""
         if trial.number in self._paused:
             self._take(trial.number)
-        bisect.insort(self._losses[trial.steps or 0], loss := rank(trial)[0])
+        bisect.insort(self._losses[trial.steps or 0], rank(trial)[0])
         if trial.outcome.status == "paused":
             self._paused[trial.number] = trial
             bisect.insort(self._waiting[trial.steps or 0], rank(trial))
         elif trial.outcome.status == "ok":
-            self._best_complete = min(self._best_complete, loss)
+            self._best_complete = min(self._best_complete, rank(trial))
 
     @property
     def checkpoint_limit(self) -> float:
@@ -92,7 +92,7 @@ class Promotions:
             chosen = self._by_promise(self._finalists)[: max(1, len(self._finalists) // 2)]
         self._finalists = [trial.number for trial in chosen]
         if not chosen and (leader := min(self._paused.values(), key=rank, default=None)):
-            chosen = [leader] if rank(leader)[0] <= self._best_complete else []
+            chosen = [leader] if rank(leader) < self._best_complete else []
         return [self._take(trial.number) for trial in chosen]
 
     def _take(self, number: int) -> Trial:

@@ -144,6 +144,16 @@ def test_one_that_reports_seldom_is_paused_only_once_it_has():
     assert (run.trials["epochs"].min(), run.best_state()) == (1, 32)
 
 
+def test_equal_losses_do_not_take_every_candidate_to_the_end():
+    def saturated(params, trial):
+        for _ in trial.steps:
+            trial.report(0 * params["x"])
+
+    run = optimize(saturated)
+    assert run.trials["status"][run.table()["trial"][0]] == "ok"
+    assert (run.trials["status"] == "ok").sum() <= 3
+
+
 def test_the_winner_is_not_the_fastest_starter():
     """At the first rung the loss is least at x = -0.6, which ends on 1.6^2. The best ends on 0."""
 
