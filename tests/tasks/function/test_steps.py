@@ -54,7 +54,9 @@ def test_no_step_is_run_twice_and_pausing_changes_no_curve(optimizer):
     run = optimize(walk, optimizer=optimizer)
     trials, best = run.trials, run.table()["trial"][0]
     assert sorted(noted()) == [(t, s) for t, n in enumerate(trials["epochs"]) for s in range(n)]
-    assert sorted(set(trials["epochs"])) == RUNGS
+    (legs,) = run.snapshot().history.results.values()
+    assert sorted(legs) == [(t, r) for t, n in enumerate(trials["epochs"]) for r in RUNGS if r <= n]
+    assert set(trials["epochs"]) <= set(RUNGS)
     assert trials["epochs"].sum() < 28 * 32 / 4
     assert list(trials["status"] == "ok") == list(trials["epochs"] == 32)
     assert (trials["loss"].idxmin(), trials["epochs"][best]) == (best, 32)
