@@ -66,6 +66,8 @@ class Pack:
     # The Unix time after which no epoch is begun.
     ends: float = math.inf
     retries: int = 0
+    # Set once it has been split off a pack whose worker died, to find the candidate at fault.
+    is_isolated: bool = False
 
     @property
     def work(self) -> float:
@@ -80,7 +82,7 @@ class Pack:
     def can_join(self, other: "Pack") -> bool:
         """Whether the candidates of both would be evaluated no differently in one pack."""
         alike = replace(other, candidates=self.candidates) == self
-        return alike and not self.inputs and not self.retries
+        return alike and not self.inputs and not self.retries and not self.is_isolated
 
     def checkpoint_file(self, candidate: Candidate) -> str:
         """The same in every search that shares the candidate."""

@@ -123,7 +123,7 @@ class Plan:
         elif len(pack.candidates) > 1:
             self._release(pack)
             for candidate in pack.candidates:
-                self._queue(replace(pack.only([candidate]), retries=0))
+                self._queue(replace(pack.only([candidate]), retries=0, is_isolated=True))
         else:
             self.settle(pack, [death])
 

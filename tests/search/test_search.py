@@ -73,6 +73,13 @@ def test_quick_candidates_are_joined_and_slow_ones_are_not():
         assert [len(pack.candidates) for pack in iter(partial(plan.take, 0.03), None)] == sizes
 
 
+def test_a_pack_that_was_split_after_a_death_is_not_joined_again():
+    plan = Bench().plan([problem(work=lambda _: 1)], optimizers=["random"])
+    plan.settle(plan.take(), [Outcome(status="ok", loss=1, seconds=0.001)])
+    plan.recover(plan.take(0.03), Outcome(status="timed_out"))
+    assert [len(pack.candidates) for pack in iter(partial(plan.take, 0.03), None)] == [1] * 5
+
+
 def test_rungs_grow_geometrically():
     assert rungs_for(2, 32) == (2, 5, 13, 32)  # 2 x 16^(1/3) = 5.04
     assert rungs_for(6, 300) == (6, 16, 42, 113, 300)

@@ -10,7 +10,6 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import faultsearch as fs
-from faultsearch.tune import connect
 
 from support.examples import EXAMPLES, JOB, write_example
 from support.workspace import command, finish, results, start, trials_done, wait_until
@@ -80,6 +79,8 @@ def test_each_failure_leaves_its_output_and_the_line_where_it_was():
 
 
 def test_a_population_that_is_too_small_for_the_workers_is_pointed_out(capsys):
+    from faultsearch.tune import connect  # the engine is also tested without Ray
+
     with connect(cpus=3):
         for population, is_said in ((2, True), (3, False)):
             options = {"population": population, "trials": 6, "out": str(population), "quiet": True}
