@@ -114,12 +114,18 @@ def _serve(
 def _become_worker(
     launcher: socket.socket, arguments: list[str], environment: Mapping[str, str]
 ) -> None:
+    import fcntl
+
     from ray._private.worker import Worker
     from ray._raylet import Config  # type: ignore[attr-defined]
 
+    # Forks draw the same "random" id for the object that each puts as it connects, so take turns.
+    turn = os.open(Path(environment[SOCKET_VARIABLE]).parent, os.O_RDONLY)
+    fcntl.flock(turn, fcntl.LOCK_EX)
     rays_main_loop = Worker.main_loop
 
     def main_loop(worker: Worker) -> None:
+        os.close(turn)
         with launcher, suppress(OSError):
             launcher.sendall(b"connected")
         rays_main_loop(worker)
