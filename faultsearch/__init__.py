@@ -3,8 +3,9 @@
 Names are imported when first used, so that reading a run loads neither Ray nor torch.
 """
 
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
+
+from faultsearch.importing import imported
 
 if TYPE_CHECKING:
     from faultsearch import optimizers
@@ -55,7 +56,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'faultsearch' has no attribute '{name}'")
-    return resolve_name(f"faultsearch.{_HOMES[name]}")
+    return imported(f"faultsearch.{_HOMES[name]}")
 
 
 def __dir__() -> list[str]:

@@ -3,10 +3,10 @@
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import TypeVar
 
 from faultsearch.errors import InputError, suggest
+from faultsearch.importing import imported
 
 T = TypeVar("T")
 
@@ -17,7 +17,7 @@ def load_class(name: str, registry: Mapping[str, str], base: type[T]) -> type[T]
     if name not in registry and ":" not in name:
         raise InputError(f"There is no {kind} '{name}'. {suggest(name, registry)}")
     try:
-        found = resolve_name(registry.get(name, name))
+        found = imported(registry.get(name, name))
     except (ImportError, AttributeError, ValueError, SyntaxError) as error:
         raise InputError(f"Cannot import the {kind} '{name}': {error}.") from error
     if not (isinstance(found, type) and issubclass(found, base)):

@@ -5,10 +5,10 @@ apart so that reading a run imports nothing that only running it needs.
 """
 
 from collections.abc import Collection
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from faultsearch.errors import InputError, suggest
+from faultsearch.importing import imported
 
 if TYPE_CHECKING:
     from faultsearch.results.run import Run
@@ -27,11 +27,11 @@ def implied_task(keys: Collection[str]) -> str:
 
 
 def task_class(name: str) -> type["Task"]:
-    return resolve_name(f"{_package(name)}.task:TASK")
+    return imported(f"{_package(name)}.task:TASK")
 
 
 def run_class(name: str) -> type["Run"]:
-    return resolve_name(f"{_package(name)}.run:RUN")
+    return imported(f"{_package(name)}.run:RUN")
 
 
 def _package(name: str) -> str:

@@ -1,7 +1,8 @@
 """The executor on Ray Tune. The only importer of Ray, which it imports when first used."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from faultsearch.importing import imported
 
 if TYPE_CHECKING:
     from faultsearch.tune.cluster import connect
@@ -19,4 +20,4 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(name)
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return imported(f"{__name__}.{_HOMES[name]}:{name}")

@@ -7,8 +7,10 @@ from contextlib import suppress
 
 import psutil
 import pytest
+import ray
 
 import faultsearch as fs
+from faultsearch.tune import connect
 
 from support.workspace import (
     alive,
@@ -100,3 +102,13 @@ def test_a_worker_whose_fork_cannot_connect_is_started_by_rays_own_launcher(tmp_
     finish(start("run", job, "--out", "run", cwd=tmp_path, env=env))
     assert list(tmp_path.glob("fork*"))
     assert (fs.open_run("run").trials["status"] == "ok").sum() == 4
+
+
+def test_a_runtime_environment_starts_its_agent_which_ends_with_ray():
+    others = psutil.Process().children(recursive=True)
+    with connect(1):
+        options = {"runtime_env": {"env_vars": {"COLOUR": "red"}}}
+        read = ray.remote(**options)(lambda: os.environ["COLOUR"])
+        assert ray.get(read.remote(), timeout=60) == "red"
+        services = set(psutil.Process().children(recursive=True)) - set(others)
+    wait_until(lambda: not alive(services), 2)

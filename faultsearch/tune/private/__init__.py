@@ -5,15 +5,18 @@
 
 from functools import cache
 from importlib.metadata import version
-from pkgutil import resolve_name
 
 from faultsearch.errors import FaultsearchError, listing
+from faultsearch.importing import imported
 
 TESTED_VERSIONS = ("2.59", "2.60", "2.61")
 # Each class or module, with what of it is called, overridden or replaced here.
 PARTS = {
-    "ray._private.node:Node": "start_api_server start_monitor start_raylet get_gcs_client",
+    "ray._private.node:Node": (
+        "start_api_server start_log_monitor start_monitor start_raylet get_gcs_client"
+    ),
     "ray._private.ray_constants": "ENABLE_RAY_CLUSTER",
+    "ray._private.services": "start_ray_process",
     "ray._private.state": "actors",
     "ray._private.utils": "get_dashboard_dependency_error",
     "ray._private.worker:Worker": "main_loop",
@@ -35,7 +38,7 @@ def check_ray() -> None:
     missing = []
     for owner, names in PARTS.items():
         try:
-            found = resolve_name(owner)
+            found = imported(owner)
         except (ImportError, AttributeError):
             missing.append(owner)
         else:
