@@ -1,6 +1,9 @@
-"""One search of a function on logical workers: how busy it keeps them, and the driver's ceiling.
+"""One search of a function: how it scales to logical workers, and the driver's ceiling.
 
-`busy` sleeps through LCBench's epochs, in proportion to their recorded times. It needs about 8 GB.
+`busy` sleeps through LCBench's epochs, in proportion to their recorded times, and takes another task
+for each seed. Workers count as busy from when the last has begun until the last candidate does, and
+then over the whole run. The target is the best loss of the first generation, at any rung. The same
+search on an eighth of the workers is timed to it too. It needs about 8 GB.
 """
 
 import argparse
@@ -9,6 +12,7 @@ import time
 
 import lcbench
 import numpy as np
+import pandas as pd
 from fewer_epochs import SPACE
 
 import faultsearch as fs
@@ -16,18 +20,24 @@ from faultsearch.results.run import Run
 from faultsearch.search.history import History
 from faultsearch.search.journal import Journal
 from faultsearch.tune import connect
+from faultsearch.tune.private.fork_server import fork_server
 
 from harness import machine
 
 
-def legs_of(run: Run) -> np.ndarray:
-    """The start, the end and the loss of each stretch of training, in the order of their ends."""
+def legs_of(run: Run) -> pd.DataFrame:
+    """Each stretch of training, with its times from the start of the first."""
     (results,) = History(Journal(run.folder).records).results.values()
-    legs = [(t.outcome.started, t.outcome.ended, t.outcome.loss) for t in results.values()]
-    return np.array(sorted(legs, key=lambda leg: leg[1]))
+    legs = pd.DataFrame(
+        {name: getattr(t.outcome, name) for name in ("started", "ended", "loss", "worker")}
+        | {"trial": t.number}
+        for t in results.values()
+    )
+    legs[["started", "ended"]] -= legs["started"].min()
+    return legs
 
 
-def sleeping(task: str, seconds: float, **options: int) -> np.ndarray:
+def sleeping(task: str, seconds: float, **options: float) -> pd.DataFrame:
     """`seconds` is the mean time of an epoch over the space."""
     drawn = fs.optimizers.create("random", SPACE, population=200).ask()
     scale = seconds / np.mean([lcbench.training(task, params)[1] for params in drawn])
@@ -44,17 +54,30 @@ def sleeping(task: str, seconds: float, **options: int) -> np.ndarray:
         return legs_of(fs.optimize(objective, SPACE, out=out, **settings, **options))
 
 
+def busy_share(legs: pd.DataFrame, workers: int, start: float, end: float) -> float:
+    seconds = legs["ended"].clip(start, end) - legs["started"].clip(start, end)
+    return seconds.sum() / (workers * (end - start))
+
+
 def busy(options: argparse.Namespace) -> None:
-    sizes = {"population": options.population, "trials": options.trials}
-    with connect(options.workers):
+    workers, rows = options.workers, []
+    modules = ["faultsearch.tune.trainable", "faultsearch.tasks.function.worker", "lcbench"]
+    with fork_server(modules, 1) as socket, connect(workers, fork_socket=socket):
         for seed, task in enumerate(lcbench.tasks()[: options.seeds]):
-            legs = sleeping(task, options.seconds, seed=seed, **sizes)
-            started, ended, losses = (legs - [legs[:, 0].min(), legs[:, 0].min(), 0]).T
-            print(
-                f"{task}: {(ended - started).sum() / options.workers / ended.max():.1%} busy over "
-                f"{ended.max():.0f} s, with its best loss after {ended[losses.argmin()]:.0f} s",
-                flush=True,
+            sizes = {"population": options.population, "trials": options.trials, "seed": seed}
+            legs = sleeping(task, options.seconds, **sizes)
+            all_begun, last = (
+                legs.groupby(by)["started"].min().max() for by in ("worker", "trial")
             )
+            rows.append({"busy": busy_share(legs, workers, all_begun, last)})
+            rows[-1]["whole run"] = busy_share(legs, workers, 0, legs["ended"].max())
+            if options.against_fewer:
+                target = legs[legs["trial"] < options.population]["loss"].min()
+                took = legs[legs["loss"] <= target]["ended"].min()
+                slow = sleeping(task, options.seconds, workers=workers // 8, time=9 * took, **sizes)
+                rows[-1]["sooner"] = slow[slow["loss"] <= target]["ended"].min() / took
+            print(task, rows[-1], flush=True)
+    print(pd.DataFrame(rows).describe().round(3).to_string())
 
 
 def driver(options: argparse.Namespace) -> None:
@@ -77,9 +100,10 @@ def main() -> None:
     parser.add_argument("part", choices=["busy", "driver"])
     parser.add_argument("--workers", type=int, default=32)
     parser.add_argument("--population", type=int, default=256)
-    parser.add_argument("--trials", type=int, default=2048)
-    parser.add_argument("--seconds", type=float, default=0.3, help="an epoch's mean time")
+    parser.add_argument("--trials", type=int, default=1536)
+    parser.add_argument("--seconds", type=float, default=0.15, help="an epoch's mean time")
     parser.add_argument("--seeds", type=int, default=10, help="each on another task")
+    parser.add_argument("--against-fewer", action=argparse.BooleanOptionalAction, default=True)
     options = parser.parse_args()
     print(machine())
     {"busy": busy, "driver": driver}[options.part](options)

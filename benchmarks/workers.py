@@ -1,7 +1,9 @@
 """Our own worker on the benchmarks' data, without Ray."""
 
+import json
 import tempfile
 from functools import cache
+from pathlib import Path
 
 import faultsearch as fs
 from faultsearch.data.audit import audit
@@ -15,19 +17,26 @@ from faultsearch.storage import open_folder
 from faultsearch.tasks.classify.job import ClassifyJob
 from faultsearch.tasks.classify.worker import ClassifyWorker
 
-from harness import FEATURES_SOURCE, REPOSITORY
+from harness import DATA, FEATURES_SOURCE, REPOSITORY
 
 NETWORKS = ["mlp", "lstm", "gru-tcn", "cnn-bilstm", "transformer-lstm"]
-# For each kind of input: its recipe, and where that finds its files.
+_SCRATCH = tempfile.TemporaryDirectory()
+_ADI = Path(_SCRATCH.name, "adi.yaml")
+_ADI.write_text(
+    f"""credit: Analog Devices, github.com/analogdevicesinc/CbM-Datasets.
+recordings: {{catalog: {json.dumps(str(DATA / "adi/catalog.csv"))}, window: 1024, overlap: 0}}"""
+)
+# For each kind of data: its recipe, and where that finds its files.
 RECIPES = {
     "features": (REPOSITORY / "datasets/cwru-features.yaml", FEATURES_SOURCE),
     "signal": (REPOSITORY / "benchmarks/signals.yaml", None),
+    "adi": (_ADI, None),
 }
-_SCRATCH = tempfile.TemporaryDirectory()
 
 
 def job_for(model: str, kind: str, **values: object) -> ClassifyJob:
-    models, dataset = [{"name": model, "input": kind}], str(RECIPES[kind][0])
+    models = [{"name": model, "input": "features" if kind == "features" else "signal"}]
+    dataset = str(RECIPES[kind][0])
     return ClassifyJob(name=model, dataset=dataset, models=models, split={"folds": 1}, **values)
 
 

@@ -1,7 +1,10 @@
 # What `faultsearch demo` runs: two optimizers tune a small network on the simulated rig.
 dataset: ../datasets/rig.yaml
-models: [mlp]
+# Many bearings, so that validation says something of new ones, and few rows, so that it is quick.
+recipe:
+  rig: {bearings_per_class: 30, recordings_per_bearing: 1, window: 6000, features: [impacts]}
+models: [lstm]
 optimizers: [scout, rbso-mrfo]
 untuned: true
-population: 14
-trials: 84
+population: 7
+trials: 21

@@ -11,6 +11,7 @@ import pytest
 from scipy.io import wavfile
 from typer.testing import CliRunner
 
+import faultsearch as fs
 from faultsearch.api import classify
 from faultsearch.cli import app
 from faultsearch.data import sources
@@ -43,6 +44,7 @@ def users_files(public_data, monkeypatch):
         for path in (folder / f"{each.entry.file}.wav", "take7.wav"):
             wavfile.write(path, int(each.rate), each.signal[0])
     monkeypatch.setattr(sources, "_download", lambda _, name: next(public_data.rglob(name), None))
+    assert fs.optimize  # imported now, or it would keep the replacement for good
     for module in (classify, job_files):
         monkeypatch.setattr(module, "build_job", smaller(module.build_job))
 

@@ -25,6 +25,7 @@ class CnnBilstm(Network):
     }
     untuned: ClassVar = {"filters": 64, "units": 64, "dropout": 0.2, "lr": 1e-3}
     static = True
+    batch_overhead = 7
 
     def __init__(self, params: Params, shape: Shape) -> None:
         super().__init__(params, shape)

@@ -25,6 +25,7 @@ class GruTcn(Network):
     }
     untuned: ClassVar = {"units": 128, "filters": 64, "dropout": 0.2, "lr": 1e-3}
     static = True
+    batch_overhead = 5
 
     def __init__(self, params: Params, shape: Shape) -> None:
         super().__init__(params, shape)

@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from faultsearch.models.lbfgs import minimise
-from faultsearch.models.model import Array, Estimator, Shape, softmax
+from faultsearch.models.model import Array, Estimator, Input, Shape, Tailored, softmax
 from faultsearch.models.onnx_builder import Graph
 from faultsearch.optimizers.space import Choice, Float, Int, Params
 
@@ -18,6 +18,7 @@ class Activation(NamedTuple):
     slope_at_output: Callable[[Array], Array]
 
 
+LEAST_PENALTY = 1e-5
 ACTIVATIONS = {
     "relu": Activation("Relu", lambda x: np.maximum(x, 0, out=x), lambda a: a > 0),
     "tanh": Activation("Tanh", np.tanh, lambda a: 1 - a * a),
@@ -34,7 +35,7 @@ class LbfgsMlp(Estimator):
         "units_2": Int(1, 300, log=True, when={"layers": [2, 3]}),
         "units_3": Int(1, 300, log=True, when={"layers": [3]}),
         "activation": Choice(list(ACTIVATIONS)),
-        "penalty": Float(1e-5, 1e5, log=True),
+        "penalty": Float(LEAST_PENALTY, 1e5, log=True),
         "standardise": Choice([True, False]),
     }
     untuned: ClassVar = {
@@ -47,6 +48,11 @@ class LbfgsMlp(Estimator):
         hidden = [params[f"units_{number + 1}"] for number in range(params["layers"])]
         self._sizes = list(pairwise([shape.steps * shape.channels, *hidden, shape.classes]))
         self._activation = ACTIVATIONS[params["activation"]]
+
+    @classmethod
+    def for_rungs(cls, kind: Input, batch_size: int) -> Tailored:
+        """In place of no penalty, the least that the space holds."""
+        return Tailored({}, {"penalty": cls.untuned["penalty"] or LEAST_PENALTY})
 
     def fit(self, x: Array, y: Array, class_weights: Array, seed: int) -> None:
         rows, rng = x.reshape(len(x), -1), np.random.default_rng(seed)

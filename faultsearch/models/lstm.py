@@ -16,6 +16,7 @@ class Lstm(Network):
     wide_space: ClassVar = {"units": Int(4, 128, log=True), "lr": Float(3e-4, 0.1, log=True)}
     untuned: ClassVar = {"units": 4, "dropout": 0.5, "lr": 0.1}
     static = True
+    batch_overhead = 3
 
     def __init__(self, params: Params, shape: Shape) -> None:
         super().__init__(params, shape)

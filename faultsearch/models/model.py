@@ -88,6 +88,8 @@ class Model(ABC):
     uses_class_weights: ClassVar[bool] = True
     # What trains several small candidates as one, if anything does.
     stack: ClassVar["type[Stack] | None"] = None
+    # The time that a batch takes besides its arithmetic, in that of the `mlp`.
+    batch_overhead: ClassVar[float] = 1
     # The class that trains models of its kind, by name, and the parameters that that class reads.
     trainer_name: ClassVar[str]
     training_space: ClassVar[Mapping[str, Dimension]] = {}
@@ -106,6 +108,11 @@ class Model(ABC):
     @classmethod
     def tailored(cls, data: DataFacts) -> Tailored:
         return Tailored(cls.space, {})
+
+    @classmethod
+    def can_pause(cls) -> bool:
+        """Whether its first epochs are the same however many follow, as rungs need."""
+        return False
 
     @classmethod
     def for_rungs(cls, kind: Input, batch_size: int) -> Tailored:

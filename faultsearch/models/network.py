@@ -68,6 +68,10 @@ class Network(Model, nn.Module):
             cls.wide_space = vars(cls).get("wide_space")
 
     @classmethod
+    def can_pause(cls) -> bool:
+        return bool(cls.training_space) and not cls.overrides("make_schedule")
+
+    @classmethod
     def for_rungs(cls, kind: Input, batch_size: int) -> Tailored:
         if cls.wide_space is None:
             return Tailored({}, {})

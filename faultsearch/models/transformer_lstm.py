@@ -67,6 +67,7 @@ class TransformerLstm(Network):
         "lr": 1e-3,
     }
     static = True
+    batch_overhead = 11
 
     def __init__(self, params: Params, shape: Shape) -> None:
         super().__init__(params, shape)

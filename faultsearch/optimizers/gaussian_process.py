@@ -11,6 +11,8 @@ from faultsearch.optimizers.space import Positions
 FIT_STEPS = 6
 # The prior standard deviation of each column's linear effect, and of its quadratic one.
 MAIN_EFFECT = 0.3
+# That of how they differ at the first rung, where what starts fast looks better than it will end.
+EARLY_EFFECT = 0.45
 # Past this many, a batch is wide enough, and the rest is chosen at once.
 MOST_CHOSEN_IN_TURN = 256
 
@@ -96,9 +98,10 @@ class GaussianProcess:
     def _effects(self, x: Positions) -> Positions:
         """The regression's terms: a constant, two Legendre polynomials, and the fidelity."""
         split = x.shape[1] - self._has_fidelity
-        centred = 2 * x[:, :split] - 1
-        terms = MAIN_EFFECT * centred, MAIN_EFFECT * (1.5 * centred**2 - 0.5), x[:, split:]
-        return np.hstack([np.ones((len(x), 1)), *terms])
+        centred, fidelity = 2 * x[:, :split] - 1, x[:, split:]
+        main = np.hstack([centred, 1.5 * centred**2 - 0.5])
+        early = [EARLY_EFFECT * (1 - fidelity) * main] if self._has_fidelity else []
+        return np.hstack([np.ones((len(x), 1)), MAIN_EFFECT * main, fidelity, *early])
 
     def _posterior(self, x: Positions) -> tuple[Positions, Positions, Positions]:
         """The mean, the variance, and V such that the covariance is the prior's less V^T V."""

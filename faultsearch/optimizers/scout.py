@@ -21,7 +21,7 @@ OPTIMISMS, OPTIMISM_FOR_PAUSED = (1.0, 4.0), 1.0
 # Exploring pays only if enough generations follow. With fewer, the last is nearer to the first.
 GENERATIONS_TO_FOLLOW_UP = 5
 # In standard deviations of the scores: what a candidate must promise more for costing e times more.
-PRICE_OF_COST = 0.2
+PRICE_OF_COST = 0.5
 
 # How many threads share a sum changes its rounding, and with that which candidates are picked.
 _LIBRARIES = ThreadpoolController()

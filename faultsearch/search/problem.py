@@ -46,5 +46,5 @@ class Problem:
     # A candidate's estimated core-seconds up to the first rung, and those of a full pack.
     work: Callable[[Params], float] = lambda params: math.inf
     pack_work: float = PACK_WORK
-    # Whether a pack's candidates are evaluated as one, so that their rounding depends on the pack.
+    # Without rungs, whether a pack is evaluated as one, so that rounding depends on who is in it.
     is_stacked: bool = False

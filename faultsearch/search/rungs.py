@@ -3,6 +3,7 @@
 import bisect
 import math
 from collections.abc import Callable, Collection, Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -10,18 +11,21 @@ from faultsearch.arrays import Array
 from faultsearch.search.packs import Candidate
 from faultsearch.search.records import Trial, rank
 
-GROWTH = 2.5
-# What promotions may cost, for each unit of work that goes into new candidates.
-PROMOTION_RATIO = 0.5
+GROWTH = 5
+# What promotions may cost, for each unit of work that goes into new candidates: from where training
+# on has gained nothing, to where it has gained `TELLING_GAIN` or more.
+PROMOTION_RATIOS, TELLING_GAIN = (0.3, 2.5), 0.25
+# Only this share of the candidates, by their promise, is worth taking further.
+PROMISING_SHARE = 0.35
 MOST_CONSIDERED = 256
-# Numbers that rank paused trials by their promise, the lowest first, if the optimizer has any.
-Forecast = Callable[[Sequence[Trial]], Array | None]
+# For trials by number, what ranks them by their promise, the lowest first, if the optimizer can.
+Forecast = Callable[[Sequence[int]], Array | None]
 
 
 def rungs_for(first: int, last: int) -> tuple[int, ...]:
     """Numbers of steps that grow by about `GROWTH`. None if the first is about the last."""
-    count = round(math.log(last / first, GROWTH))
-    return tuple(map(round, np.geomspace(first, last, count + 1))) if count > 0 else ()
+    count = max(1, round(math.log(last / first, GROWTH)))
+    return tuple(map(round, np.geomspace(first, last, count + 1))) if last > 1.5 * first else ()
 
 
 class Promotions:
@@ -30,9 +34,8 @@ class Promotions:
     def __init__(self, rungs: Sequence[int], forecast: Forecast, finalists: int) -> None:
         self._rungs, self._forecast, self._finalist_count = rungs, forecast, finalists
         self._paused: dict[int, Trial] = {}
-        self._losses: dict[int, list[float]] = {steps: [] for steps in rungs}
-        # The paused trials of each rung, as their losses and numbers in order.
-        self._waiting: dict[int, list[tuple[float, int]]] = {steps: [] for steps in rungs}
+        # The results of each rung, as their losses and numbers in order.
+        self._ranks: dict[int, list[tuple[float, int]]] = {steps: [] for steps in rungs}
         self._best_complete = math.inf, 0
         self._credit = 0.0
         self._finalists: Collection[int] | None = None
@@ -46,24 +49,36 @@ class Promotions:
 
     def learn(self, trial: Trial) -> None:
         """Takes a result. A trial's results come in the order of their rungs."""
-        if trial.number in self._paused:
-            self._take(trial.number)
-        bisect.insort(self._losses[trial.steps or 0], rank(trial)[0])
+        self._paused.pop(trial.number, None)
+        bisect.insort(self._ranks[trial.steps or 0], rank(trial))
         if trial.outcome.status == "paused":
             self._paused[trial.number] = trial
-            bisect.insort(self._waiting[trial.steps or 0], rank(trial))
         elif trial.outcome.status == "ok":
             self._best_complete = min(self._best_complete, rank(trial))
 
     @property
     def checkpoint_limit(self) -> float:
         """The loss at the first rung above which a candidate is unlikely ever to go on."""
-        losses = next(iter(self._losses.values()), [])
-        is_telling = len(losses) > MOST_CONSIDERED // 4
-        return losses[min(len(losses) // 2, MOST_CONSIDERED)] if is_telling else math.inf
+        firsts = next(iter(self._ranks.values()), [])
+        is_telling = len(firsts) > MOST_CONSIDERED // 4
+        return firsts[min(len(firsts) // 2, MOST_CONSIDERED)][0] if is_telling else math.inf
+
+    @property
+    def ratio(self) -> float:
+        """Of the promotions' work to the new candidates'. It rises with the gain of training on.
+
+        That is how far the best loss is below the first rung's best, as a share of how far it
+        is below that rung's median.
+        """
+        firsts = self._ranks[self._rungs[0]]
+        best = min((each[0][0] for each in self._ranks.values() if each), default=0)
+        finite = bisect.bisect_left(firsts, (math.inf,))
+        gap = firsts[finite // 2][0] - best if finite else 0
+        gain = (firsts[0][0] - best) / gap if gap else 0
+        return float(np.interp(gain, (0, TELLING_GAIN), PROMOTION_RATIOS))
 
     def earn(self, new: Sequence[Candidate]) -> None:
-        self._credit += PROMOTION_RATIO * sum(each.cost for each in new)
+        self._credit += self.ratio * sum(each.cost for each in new)
         self._finalists = None if new else self._finalists
 
     def refund(self, cost: float) -> None:
@@ -73,9 +88,11 @@ class Promotions:
         self, going_on: Callable[[Trial], Candidate], free: Collection[int]
     ) -> list[Candidate]:
         """The most promising that the credit pays for, and all those that are `free`."""
-        chosen = [going_on(self._take(n)) for n in sorted(self._paused.keys() & free)]
-        for trial in self._by_promise(self._leaders()) if self._credit > 0 else ():
-            chosen.append(going_on(self._take(trial.number)))
+        chosen = [going_on(self._paused.pop(n)) for n in sorted(self._paused.keys() & free)]
+        for number in (
+            self._by_promise(self._leaders(), PROMISING_SHARE) if self._credit > 0 else ()
+        ):
+            chosen.append(going_on(self._paused.pop(number)))
             self._credit -= chosen[-1].cost
             if self._credit <= 0:
                 break
@@ -90,27 +107,35 @@ class Promotions:
             chosen = self._by_promise(self._leaders())[: self._finalist_count]
         else:
             chosen = self._by_promise(self._finalists)[: max(1, len(self._finalists) // 2)]
-        self._finalists = [trial.number for trial in chosen]
+        self._finalists = chosen
         if not chosen and (leader := min(self._paused.values(), key=rank, default=None)):
-            chosen = [leader] if rank(leader) < self._best_complete else []
-        return [self._take(trial.number) for trial in chosen]
-
-    def _take(self, number: int) -> Trial:
-        trial = self._paused.pop(number)
-        self._waiting[trial.steps or 0].remove(rank(trial))
-        return trial
+            chosen = [leader.number] if rank(leader) < self._best_complete else []
+        return [self._paused.pop(number) for number in chosen]
 
     def _leaders(self) -> list[int]:
-        return [number for each in self._waiting.values() for _, number in each[:MOST_CONSIDERED]]
+        """The best of those that are paused at each rung."""
+        waiting = (
+            (n for _, n in ranks if n in self._paused and self._paused[n].steps == steps)
+            for steps, ranks in self._ranks.items()
+            if steps != self._rungs[-1]
+        )
+        return [number for each in waiting for number in islice(each, MOST_CONSIDERED)]
 
-    def _by_promise(self, numbers: Collection[int]) -> list[Trial]:
-        """By the optimizer's forecast, or else by quantile within the rung, as in ASHA."""
-        paused = (self._paused[number] for number in numbers if number in self._paused)
-        trials = sorted(paused, key=lambda t: (self._quantile(t), t.number))[:MOST_CONSIDERED]
-        if not trials or (forecast := self._forecast(trials)) is None:
-            return trials
-        return [trials[place] for place in np.argsort(forecast, kind="stable")]
+    def _by_promise(self, numbers: Collection[int], share: float = 1.0) -> list[int]:
+        """Those of the paused trials that are among this best share of all, from the best down.
 
-    def _quantile(self, trial: Trial) -> float:
-        losses = self._losses[trial.steps or 0]
-        return (bisect.bisect_left(losses, rank(trial)[0]) + 0.5) / len(losses)
+        That is by the optimizer's forecast, or else by quantile within the rung, as in ASHA.
+        """
+        ranked = sorted((self._quantile(n), n) for n in numbers if n in self._paused)
+        chosen, firsts = [n for _, n in ranked[:MOST_CONSIDERED]], self._ranks[self._rungs[0]]
+        sample = [number for _, number in firsts[:: 1 + 4 * len(firsts) // MOST_CONSIDERED]]
+        if not chosen or (forecast := self._forecast(chosen + sample)) is None:
+            return [number for quantile, number in ranked if quantile <= share]
+        own, others = np.split(forecast, [len(chosen)])
+        bar = np.quantile(others, share, method="higher") if share < 1 else math.inf
+        return [chosen[place] for place in np.argsort(own, kind="stable") if own[place] <= bar]
+
+    def _quantile(self, number: int) -> float:
+        """The share of its rung's results that are better."""
+        ranks = self._ranks[self._paused[number].steps or 0]
+        return bisect.bisect_left(ranks, rank(self._paused[number])[:1]) / len(ranks)

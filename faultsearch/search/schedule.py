@@ -1,4 +1,4 @@
-"""What one stage of a search evaluates next. It follows from the results alone, never from timing.
+"""What one stage of a search evaluates next. It follows from the journal alone, never from timing.
 
 Candidates go out in waves. Each result is taken in at a fixed later wave, however early it came.
 """
@@ -12,6 +12,7 @@ import numpy as np
 
 from faultsearch.arrays import Array
 from faultsearch.optimizers import Budget, Optimizer
+from faultsearch.optimizers.budget import DEFAULT_POPULATION
 from faultsearch.optimizers.space import Params
 from faultsearch.search.packs import Candidate
 from faultsearch.search.problem import Problem
@@ -19,12 +20,16 @@ from faultsearch.search.pruner import Pruner
 from faultsearch.search.records import Leg, Trial
 from faultsearch.search.rungs import Promotions
 
-# A promoted candidate has a further wave to come back in for each so many first rungs that it runs.
-FIRST_RUNGS_PER_WAVE = 1.5
+# A promoted candidate has a further wave to come back in for each so many candidates' worth of steps
+# that it runs. That is for the default population: a larger one has slower stragglers.
+CANDIDATES_PER_WAVE = 3.5
 
 
 class Schedule:
-    """`in_space` gives a trial's parameters as a candidate of today's space, if they are one."""
+    """`in_space` gives a trial's parameters as a candidate of today's space, if they are one.
+
+    `is_timed` is for a search that only a clock ends, whose trials can differ from run to run.
+    """
 
     def __init__(
         self,
@@ -32,6 +37,7 @@ class Schedule:
         optimizer: Optimizer,
         extensions: Sequence[Budget],
         in_space: Callable[[Trial], Params | None],
+        is_timed: bool,
     ) -> None:
         self.optimizer, self.pruner, self.next_number = optimizer, Pruner(), 0
         self.promotions = Promotions(
@@ -43,6 +49,7 @@ class Schedule:
         self._positions: dict[int, Array] = {}
         # The trials that the search was to begin with, which all train to the end.
         self._given: set[int] = set()
+        self._is_timed, self._warm_workers = is_timed, set[str | None]()
 
     @property
     def awaited(self) -> Sequence[Candidate]:
@@ -58,7 +65,7 @@ class Schedule:
                 continue
             if not rungs or trial.steps == rungs[0]:
                 firsts.append((params, loss))
-            if rungs and trial.steps:
+            if trial.steps and trial.steps in rungs:
                 self._positions[trial.number] = self.optimizer.space.encode(params)
                 self._given |= {trial.number} if params in self._problem.first else set()
                 self.promotions.learn(trial)
@@ -66,6 +73,9 @@ class Schedule:
                 is_complete = trial.outcome.status == "ok"
                 if fidelity := self.promotions.fidelity(rungs[-1] if is_complete else trial.steps):
                     later.append((params, fidelity, loss))
+        self._learn_costs(
+            [t for t in trials if t.number in self._positions and t.steps == rungs[0]]
+        )
         self.optimizer.tell([params for params, _ in firsts], [loss for _, loss in firsts])
         for each in later:
             self.optimizer.tell_later(*each)
@@ -107,19 +117,32 @@ class Schedule:
         self.next_number += len(new)
         if not self._problem.rungs:
             return new
-        if new and all(0 < each.work < math.inf for each in new):
-            positions = np.array([optimizer.space.encode(each.params) for each in new])
-            optimizer.algorithm.observe_costs(positions, np.array([each.work for each in new]))
         self.promotions.earn(new)
         wave = self.promotions.promote(self.going_on, self._given) + new
         return wave if wave or self._due else list(map(self.going_on, self.promotions.finish()))
 
+    def _learn_costs(self, trials: Sequence[Trial]) -> None:
+        """By the task's estimate or, for want of one, by the seconds that the journal has."""
+        costs: dict[int, float] = {}
+        for trial in sorted(trials, key=lambda trial: trial.outcome.started or 0):
+            cost, outcome = self._problem.work(trial.params), trial.outcome
+            # A worker's first trial also loads libraries and data.
+            if cost == math.inf and self._is_timed and outcome.worker in self._warm_workers:
+                cost = outcome.seconds if outcome.status == "paused" else cost
+            self._warm_workers.add(outcome.worker)
+            costs |= {trial.number: cost} if 0 < cost < math.inf else {}
+        if numbers := sorted(costs):
+            positions = np.array([self._positions[number] for number in numbers])
+            self.optimizer.algorithm.observe_costs(positions, np.array([costs[n] for n in numbers]))
+
     def _lag(self, candidate: Candidate) -> int:
         if not candidate.earlier:
             return self.optimizer.lag
-        waves = candidate.length / (FIRST_RUNGS_PER_WAVE * self._problem.rungs[0])
+        per_candidate = self._problem.rungs[0] * (1 + self.promotions.ratio)
+        waves = candidate.length / (CANDIDATES_PER_WAVE * per_candidate)
+        waves *= math.sqrt(self.optimizer.population / DEFAULT_POPULATION)
         return self.optimizer.lag + math.ceil(waves) - 1
 
-    def _forecast(self, trials: Sequence[Trial]) -> Array | None:
-        positions = np.array([self._positions[trial.number] for trial in trials])
+    def _forecast(self, numbers: Sequence[int]) -> Array | None:
+        positions = np.array([self._positions[number] for number in numbers])
         return self.optimizer.algorithm.forecast(positions)

@@ -176,7 +176,8 @@ class Search:
         trials = list({trial.number: trial for trial in earlier}.values())
         # With the first stage's seed it would draw the first stage's candidates again.
         optimizer = self._make_optimizer(budget, (seed, len(trials)) if trials else seed)
-        schedule = Schedule(self.problem, optimizer, extensions, self._in_space)
+        is_timed = budget.trials == math.inf
+        schedule = Schedule(self.problem, optimizer, extensions, self._in_space, is_timed)
         if trials:
             schedule.learn(earlier)
             generation = max(trial.generation for trial in trials) + 1
@@ -233,8 +234,7 @@ class Search:
         fewest = 2 // schedule.optimizer.lag  # so that two workers have a pack each
         for group in (*cut_packs(promoted), *cut_packs(new, problem.pack_work, fewest)):
             if left := tuple(each for each in group if reruns or each.leg not in self.results):
-                is_stack = problem.is_stacked and not left[0].earlier
-                inputs = digest([each.params for each in left]) if is_stack else None
+                inputs = digest([each.params for each in left]) if problem.is_stacked else None
                 self._queue.append(replace(common, candidates=left, inputs=inputs))
                 self._unsettled |= {each.leg for each in left}
 

@@ -13,15 +13,16 @@ Metric = Literal["log_loss", "accuracy", "balanced_accuracy", "macro_f1", "auroc
 class TrainingSpec(Spec):
     epochs: int = Field(6, ge=1, le=100_000)
     """For each candidate. With rungs, the promising ones then go on."""
-    rungs: bool = False
+    rungs: bool | None = None
     """Whether the promising candidates [train on](speed.md#rungs) up to convergence, in the
-    [wider spaces](models.md#spaces)."""
+    [wider spaces](models.md#spaces). On, unless `early_stopping` is off."""
     batch_size: int = Field(128, ge=2)
     """An epoch's last batch is filled up from its first."""
     plateau: int = Field(3, ge=1)
     """Without rungs, the epochs without improvement that halve the learning rate."""
     early_stopping: bool | None = None
-    """Stops weak candidates [early](speed.md#pruning). On, unless `protocol: paper`."""
+    """Stops weak candidates early, at rungs or by [pruning](speed.md#pruning). On, unless
+    `protocol: paper`."""
     final_epochs: int = Field(300, ge=1, le=100_000)
     """The most epochs of a winner, and with rungs of any candidate."""
     final_plateau: int = Field(8, ge=1)

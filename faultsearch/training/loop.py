@@ -82,7 +82,7 @@ class FoldLoop:
             if track.end:
                 continue
             is_best = validation <= track.best and math.isfinite(train + validation)
-            if is_best and rules.converges and not learner.is_stack:
+            if is_best and rules.converges:
                 weights = learner.module.state_dict()
                 self.best_weights = {name: value.clone() for name, value in weights.items()}
                 track.curve.best_rate = rates[member]

@@ -113,8 +113,7 @@ class NetworkTrainer(_TorchTrainer):
         return size
 
     def _train(self, fits: Sequence[Fit], batch_size: int, schedule: Schedule) -> None:
-        is_first_rung = schedule.until in (None, self.spec.epochs)
-        is_stack = bool(self.resolved.model.stack) and is_first_rung and not schedule.final
+        is_stack = bool(self.resolved.model.stack) and not (schedule.until or schedule.final)
         seeds = [fit.seed for fit in fits] if is_stack else []
         # A stack shares its batches, so their order cannot be any one member's.
         order_seed = schedule.seed if is_stack else fits[0].seed

@@ -107,7 +107,7 @@ class Learner:
     @property
     def state(self) -> list[Tensor] | None:
         """Not a copy. None if it has more than tensors to go on from."""
-        return None if self.is_stack else [*self.module.state_dict().values(), *self._adam.state]
+        return [*self.module.state_dict().values(), *self._adam.state]
 
     def _set_up_optimizer(self, networks: Sequence[Network]) -> list[float]:
         rates = [network.params.get("lr", DEFAULT_LR) for network in networks]

@@ -15,7 +15,7 @@ population: 1
 trials: 30
 repeats: 5
 split: {test: 0.3, folds: 5}
-training: {scaling: minmax}
+training: {scaling: minmax, rungs: false}
 
 quick: {repeats: 1}
 

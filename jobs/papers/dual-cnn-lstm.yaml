@@ -5,7 +5,7 @@ baseline_competes: false
 refit: false
 repeats: 5
 split: {test: 0.15, validation: 0.176, folds: 1}
-training: {batch_size: 32, final_epochs: 20}
+training: {batch_size: 32, final_epochs: 20, rungs: false}
 
 quick:
   repeats: 1

@@ -5,7 +5,7 @@ baseline_competes: false
 refit: false
 repeats: 5
 split: {test: 0.2, folds: 1}
-training: {batch_size: 32, final_epochs: 30}
+training: {batch_size: 32, final_epochs: 30, rungs: false}
 
 quick: {repeats: 1}
 

@@ -127,7 +127,7 @@ def disturbed(cluster, undisturbed, request):
 def test_a_plain_ray_job_submit_gives_the_local_runs_trials(cluster, tmp_path):
     for folder in ("jobs", "datasets"):
         shutil.copytree(REPOSITORY / folder, tmp_path / "project" / folder)
-    run = ["run", "jobs/demo.yaml", "--set", "trials=70", "--store"]
+    run = ["run", "jobs/demo.yaml", "--set", "trials=14", "--store"]
     job = ["job", "submit", "--working-dir", ".", "--", "faultsearch", *run, f"{STORE}/plain"]
     client = start(*job, program="ray", cwd="project")
     url = f"{STORE}/plain/runs/demo"

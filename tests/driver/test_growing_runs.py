@@ -19,7 +19,7 @@ KEYS = ["model", "optimizer", "seed", "trial"]
 
 
 def fit(changes=None, **options):
-    changes = {"report": False, "training.final_epochs": 20} | (changes or {})
+    changes = {"report": False, "training": {"final_epochs": 20, "rungs": False}} | (changes or {})
     return fs.fit(blobs(), out="run", set=changes, quiet=True, **options)
 
 

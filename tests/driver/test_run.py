@@ -39,7 +39,7 @@ JOB = {
     "optimizers": ["rbso-mrfo", "fox"],
     "population": 6,
     "trials": 36,
-    "training": {"batch_size": 16, "final_epochs": 20, "rungs": True},
+    "training": {"batch_size": 16, "final_epochs": 20},
 }
 
 
@@ -273,13 +273,14 @@ def test_of_two_drivers_one_gives_way(tmp_path):
     assert list(pd.read_parquet("run/trials.parquet")["trial"]) == list(range(40))
 
 
+@pytest.mark.slow
 def test_the_demo_is_marked_as_simulated_and_tuning_matters_in_it(tmp_path):
     out = command("demo", "--out", "run", cwd=tmp_path).stdout
     assert "Test scores on unseen bearings. The data is simulated." in out
     run = fs.open_run("run")
-    first_generation = run.trials.query("generation == 0")["loss"]
-    assert run.trials["loss"].min() < 0.25 * first_generation.median()
-    assert run.table()["accuracy"].between(0.5, 0.97).all()
+    scores = run.table().query("model == 'lstm'").set_index("optimizer")
+    assert scores["validation_loss"]["scout"] < 0.8 * scores["validation_loss"]["untuned"]
+    assert scores["accuracy"]["untuned"] < scores["accuracy"]["scout"] < 0.97
 
 
 def test_the_cwru_feature_table_is_tested_on_a_whole_fifth(public_data):

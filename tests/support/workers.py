@@ -25,7 +25,7 @@ def worker_for(name, recipe, device="cpu", kind=None, metric="log_loss", folds=N
         dataset="d",
         models=[name if isinstance(name, dict) else {"name": name, "input": kind}],
         split={"folds": folds},
-        training=training,
+        training={"rungs": False} | training,
         metric=metric,
         baseline_competes=True,
     )

@@ -2,9 +2,11 @@
 
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from torch import nn
@@ -15,7 +17,10 @@ from faultsearch.models.mlp import Mlp
 from faultsearch.process import borrowed_process
 from faultsearch.search.packs import Candidate, Pack
 from faultsearch.search.records import SearchId
+from faultsearch.specs.space import plain
+from faultsearch.tasks.classify.job import ClassifyJob
 from faultsearch.tasks.classify.problems import problem_of
+from faultsearch.tasks.classify.resolution import resolve_models
 from faultsearch.training.step import Learner
 
 from support.workers import evaluate, worker_for
@@ -74,6 +79,14 @@ def test_a_networks_search_begins_with_its_untuned_values_and_covers_its_trainin
     assert ("augmentation" in first) == (resolved.input.kind == "signal")
 
 
+@pytest.mark.parametrize("name", [n for n in MODELS if n not in (*NETWORKS, "resnet-svm")])
+def test_any_other_models_search_begins_with_its_untuned_values(name, tmp_path):
+    job = ClassifyJob(name="j", dataset="d", models=[name])
+    resolved = resolve_models(job, fs.prepare(rig_recipe(tmp_path)).manifest)[name]
+    first, *_ = problem_of(name, resolved, job, SimpleNamespace(folds=[])).first
+    assert plain(first).items() <= resolved.untuned.items()
+
+
 def test_augmentation_changes_the_rows_that_are_trained_on_and_no_others(tmp_path):
     worker = worker_for("mlp", rig_recipe(tmp_path), kind="signal", folds=1, epochs=1)
     frozen = PARAMS | {"lr": 1e-12, "augmentation": 1.0}
@@ -102,9 +115,7 @@ def test_a_network_keeps_its_own_space_and_its_own_meaning_of_a_name(in_process)
 
 
 def fit(out="run", changes=None, **options):
-    changes = {"report": False, "refit": False, "training": {"final_epochs": 40, "rungs": True}} | (
-        changes or {}
-    )
+    changes = {"report": False, "refit": False, "training": {"final_epochs": 40}} | (changes or {})
     return fs.fit(blobs(), out=out, set=changes, quiet=True, **options)
 
 
@@ -136,7 +147,28 @@ def test_the_winner_is_not_trained_again_and_lost_checkpoints_change_nothing(
     assert_frame_equal(results("run"), results("unbroken"), check_exact=True)
 
 
-def test_without_rungs_each_candidate_has_six_epochs_in_the_papers_space(in_process):
-    trials = fit(model="mlp", trials=4, changes={"training": {}}).trials
+@pytest.mark.parametrize(
+    "changes",
+    [{"training.rungs": False}, {"training.early_stopping": False}, {"protocol": "paper"}],
+)
+def test_without_rungs_each_candidate_has_six_epochs_in_the_papers_space(in_process, changes):
+    trials = fit(model="mlp", trials=4, changes=changes).trials
     assert set(trials["epochs"]) == {6}
     assert list(trials.filter(like="param_")) == ["param_units", "param_dropout", "param_lr"]
+
+
+def test_a_run_that_began_without_rungs_goes_on_without_them(in_process):
+    fit(model="mlp", trials=2, changes={"training.rungs": False})
+    assert list(fit(model="mlp", trials=4).trials["epochs"]) == [6] * 4
+    with pytest.raises(fs.InputError, match=r"'training\.rungs' is"):
+        fit(model="mlp", trials=4, changes={"training.rungs": True})
+
+
+class Scheduled(Mlp):
+    def make_schedule(self, optimizer, steps):
+        return torch.optim.lr_scheduler.OneCycleLR(optimizer, self.params["lr"], steps)
+
+
+def test_a_network_with_its_own_schedule_runs_all_of_it_for_each_candidate(in_process):
+    assert set(fit(model=f"{__name__}:Scheduled", trials=2).trials["status"]) == {"ok"}
+    assert set(fs.open_run("run").trials["epochs"]) == {6}

@@ -111,6 +111,10 @@ class ClassifyJob(Job):
         return self.protocol != "paper" if wanted is None else wanted
 
     @property
+    def has_rungs(self) -> bool:
+        return self.stops_early if self.training.rungs is None else self.training.rungs
+
+    @property
     def recipe_path(self) -> Path | None:
         """The recipe, unless the job names a dataset that is already prepared."""
         is_recipe = "://" not in self.dataset and self.dataset.lower().endswith(YAML_SUFFIXES)

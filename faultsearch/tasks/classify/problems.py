@@ -28,12 +28,15 @@ def problem_of(name: str, resolved: ResolvedModel, job: ClassifyJob, split: Spli
     optimizers = next((each.optimizers for each in job.models if each.name == name), [])
     rows = training.epochs * sum(len(fold.train) for fold in split.folds)
     defaults = model.training_defaults(training.batch_size) | resolved.values
+    has_rungs = job.has_rungs and model.can_pause()
+    rungs = rungs_for(training.epochs, training.final_epochs) if has_rungs else ()
+    is_stacked = bool(model.stack) and not rungs
 
     def work(params: Params) -> float:
         if (multiply_adds := model.multiply_adds(resolved.values | params, resolved.shape)) is None:
             return math.inf
         size = max(1, (defaults | params).get("batch_size", training.batch_size))
-        overhead = SECONDS_PER_BATCH * (STACKED_OVERHEAD if model.stack else 1)
+        overhead = SECONDS_PER_BATCH * (STACKED_OVERHEAD if is_stacked else model.batch_overhead)
         return (overhead + SECONDS_PER_MULTIPLY_ADD * multiply_adds * size) * (rows / size)
 
     def finalists(ranked: Sequence[Trial]) -> list[Trial]:
@@ -44,13 +47,11 @@ def problem_of(name: str, resolved: ResolvedModel, job: ClassifyJob, split: Spli
     full_stack = FULL_STACK * SECONDS_PER_BATCH * (rows / training.batch_size)
     longer = SHARE_OF_FINAL_EPOCHS * training.final_epochs / training.epochs
     is_baseline = name == BASELINE or job.untuned or optimizers == []
-    has_rungs = training.rungs and bool(model.training_space)
-    rungs = rungs_for(training.epochs, training.final_epochs) if has_rungs else ()
     return Problem(
         name,
         resolved.space,
         optimizers,
-        resolved.first or (_untuned(resolved, defaults) if training.rungs else ()),
+        resolved.first or (_untuned(resolved, defaults) if job.has_rungs else ()),
         defaults,
         baseline=resolved.untuned if is_baseline else None,
         final_fit=FinalFit(
@@ -63,8 +64,8 @@ def problem_of(name: str, resolved: ResolvedModel, job: ClassifyJob, split: Spli
         rungs=rungs,
         stops_early=job.stops_early and not rungs,
         work=work,
-        pack_work=max(PACK_WORK, full_stack if model.stack else 0),
-        is_stacked=bool(model.stack),
+        pack_work=max(PACK_WORK, full_stack if is_stacked else 0),
+        is_stacked=is_stacked,
     )
 
 

@@ -45,9 +45,7 @@ def _resolve(
         DataFacts(columns.numbers, columns.width, dataset.rows, not dataset.windows)
     )
     shape = shape._replace(steps=shape.steps + added_columns(own.paired))
-    wide = (
-        model.for_rungs(kind, job.training.batch_size) if job.training.rungs else Tailored({}, {})
-    )
+    wide = model.for_rungs(kind, job.training.batch_size) if job.has_rungs else Tailored({}, {})
     space = Space(
         _dimensions(spec, own.space, wide.space, {**model.training_space, **model.untuned})
     )
@@ -55,7 +53,7 @@ def _resolve(
     # Compressing the peaks of a waveform would add lines to its spectrum.
     scaling = "standard" if shape.rate else job.training.scaling
     values, given = (
-        wide.values | model.untuned | own.values | spec.untuned,
+        model.untuned | wide.values | own.values | spec.untuned,
         InputSpec(kind, scaling, shape.steps, own.paired),
     )
     return ResolvedModel(spec.class_name, model, given, shape, space, values, first, defaults)

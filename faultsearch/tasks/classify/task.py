@@ -57,6 +57,7 @@ class ClassifyTask(Task):
     def prepare(self, run: Folder, earlier: RunManifest | None) -> None:
         known = cast(ClassifyManifest | None, earlier)
         models = self._models  # a mistyped name should not wait for a download
+        self.job = _with_rungs_settled(self.job, known)
         self._dataset = self.dataset(known.dataset.fingerprint if known else None)
         facts, job = self._dataset.manifest, self.job
         resolve_models(job, facts)  # nor a job that cannot run for the audit
@@ -125,7 +126,8 @@ class ClassifyTask(Task):
         models = {
             m["name"]: {k: m[k] for k in ("model", "input", "untuned")} for m in values["models"]
         }
-        return values | {"models": Entries(models)}
+        training = values["training"] | {"rungs": bool(values["training"]["rungs"])}
+        return values | {"models": Entries(models), "training": training}
 
     def problems(self, manifest: RunManifest) -> list[Problem]:
         columns = cast(ClassifyManifest, manifest).columns
@@ -208,6 +210,14 @@ class ClassifyTask(Task):
         thorough = any(model.job_defaults.cross_validates for model in self._models)
         at_random = self.job.protocol == "paper"
         return self._splitter.split(self.job.split, at_random, thorough)
+
+
+def _with_rungs_settled(job: ClassifyJob, known: ClassifyManifest | None) -> ClassifyJob:
+    """A run goes on as it began. One of format version 1 has none."""
+    if job.training.rungs is not None:
+        return job
+    rungs = known.job["training"].get("rungs", False) if known else job.has_rungs
+    return job.model_copy(update={"training": job.training.model_copy(update={"rungs": rungs})})
 
 
 def _start_worker(job: ClassifyJob, run_url: str, has_gpu: bool | None) -> Worker:

@@ -15,7 +15,7 @@ import faultsearch as fs
 from support.workspace import results
 
 pytestmark = pytest.mark.usefixtures("in_process")
-RUNGS = [2, 5, 13, 32]
+RUNGS = [2, 8, 32]
 
 
 def optimize(objective, **options):
@@ -121,14 +121,14 @@ def test_one_that_leaves_its_loop_is_complete_and_a_callback_is_paused():
     def converging(params, trial):
         for step in range(32):
             trial.report(abs(params["x"]) + 1 / (step + 1))
-            if step == 7:
+            if step == 11:
                 return
 
     trials = optimize(converging).trials
     assert set(zip(trials["status"], trials["epochs"], strict=True)) == {
         ("paused", 2),
-        ("paused", 5),
-        ("ok", 8),
+        ("paused", 8),
+        ("ok", 12),
     }
 
 
