@@ -1,9 +1,9 @@
 """One search of a function: how it scales to logical workers, and the driver's ceiling.
 
-`busy` sleeps through LCBench's epochs, in proportion to their recorded times, and takes another task
-for each seed. Workers count as busy from when the last has begun until the last candidate does, and
-then over the whole run. The target is the best loss of the first generation, at any rung. The same
-search on an eighth of the workers is timed to it too. It needs about 8 GB.
+`busy` sleeps through LCBench's epochs, in proportion to their recorded times, with another task for
+each seed. It gives the workers' busy share from when the last has begun until the last candidate
+does, and over the whole run. The same search on an eighth of the workers is timed to the best loss
+that the first generation comes to at any rung. It needs about 8 GB.
 """
 
 import argparse

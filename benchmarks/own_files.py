@@ -46,7 +46,7 @@ def main() -> None:
         scratch = Path(name)
         store, plain, run = scratch / "store", scratch / "plain", scratch / "run"
         copy_recordings(scratch, options.copies)
-        job, changes = REPOSITORY / "jobs/cwru.yaml", {"models": "mlp"}
+        job, changes = REPOSITORY / "jobs/cwru.yaml", {"models": "mlp", "training.rungs": False}
         fs.run(job, source=DATA / "cwru", store=run, out=run, set=changes, quiet=True)
         prepare = ("-m", "faultsearch", "prepare", scratch / "cwru.yaml", "--source", scratch)
         predict = ("-m", "faultsearch", "predict", run, scratch / "0/105.mat", "--rate", 12000)

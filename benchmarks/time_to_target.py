@@ -30,6 +30,7 @@ from scipy import stats
 from trainings import OurNetwork, PlainNetwork
 
 import faultsearch as fs
+from faultsearch.search.clock import SECONDS_KEPT
 from faultsearch.search.journal import Journal
 from faultsearch.specs.files import to_yaml
 from faultsearch.tasks.classify.problems import problem_of
@@ -156,7 +157,7 @@ def compare(task: str, seconds: float, workers: int, seeds: range, scratch: Path
     for seed in seeds:
         races["tune"].append(peer := race_peer(settings, seed))
         limit = peer.events[-1]["time"] - peer.started
-        changes = {"time": limit / share, "workers": workers, "report": False}
+        changes = {"time": (limit + SECONDS_KEPT) / share, "workers": workers, "report": False}
         job_file.write_bytes(to_yaml(job.model_copy(update=changes)))
         ours = race_ours(job_file, scratch / str(seed), seed)
         in_time = [each for each in ours.events if each["time"] <= ours.started + limit]

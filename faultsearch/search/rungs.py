@@ -89,9 +89,9 @@ class Promotions:
     ) -> list[Candidate]:
         """The most promising that the credit pays for, and all those that are `free`."""
         chosen = [going_on(self._paused.pop(n)) for n in sorted(self._paused.keys() & free)]
-        for number in (
-            self._by_promise(self._leaders(), PROMISING_SHARE) if self._credit > 0 else ()
-        ):
+        if self._credit <= 0:
+            return chosen
+        for number in self._by_promise(self._leaders(), PROMISING_SHARE):
             chosen.append(going_on(self._paused.pop(number)))
             self._credit -= chosen[-1].cost
             if self._credit <= 0:

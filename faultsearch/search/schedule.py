@@ -5,7 +5,7 @@ Candidates go out in waves. Each result is taken in at a fixed later wave, howev
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -20,8 +20,8 @@ from faultsearch.search.pruner import Pruner
 from faultsearch.search.records import Leg, Trial
 from faultsearch.search.rungs import Promotions
 
-# A promoted candidate has a further wave to come back in for each so many candidates' worth of steps
-# that it runs. That is for the default population: a larger one has slower stragglers.
+# A promoted candidate has a further wave to come back in for each so many candidates' worth of
+# steps that it runs. That is for the default population: a larger one has slower stragglers.
 CANDIDATES_PER_WAVE = 3.5
 
 
@@ -73,9 +73,7 @@ class Schedule:
                 is_complete = trial.outcome.status == "ok"
                 if fidelity := self.promotions.fidelity(rungs[-1] if is_complete else trial.steps):
                     later.append((params, fidelity, loss))
-        self._learn_costs(
-            [t for t in trials if t.number in self._positions and t.steps == rungs[0]]
-        )
+        self._learn_costs(t for t in trials if t.number in self._positions and t.steps == rungs[0])
         self.optimizer.tell([params for params, _ in firsts], [loss for _, loss in firsts])
         for each in later:
             self.optimizer.tell_later(*each)
@@ -121,7 +119,7 @@ class Schedule:
         wave = self.promotions.promote(self.going_on, self._given) + new
         return wave if wave or self._due else list(map(self.going_on, self.promotions.finish()))
 
-    def _learn_costs(self, trials: Sequence[Trial]) -> None:
+    def _learn_costs(self, trials: Iterable[Trial]) -> None:
         """By the task's estimate or, for want of one, by the seconds that the journal has."""
         costs: dict[int, float] = {}
         for trial in sorted(trials, key=lambda trial: trial.outcome.started or 0):
