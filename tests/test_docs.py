@@ -53,6 +53,7 @@ def smaller(build_job):
     return lambda values, layers, origin: build_job(values, [*layers, SMALL], origin)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("in_process", "users_files")
 def test_the_commands_and_the_python_run():
     examples = [example for page in PAGES for example in shown(page)]

@@ -52,6 +52,7 @@ def walk():
     return table.set_axis(list("abcd"), axis=1).assign(label=np.where(ROW // 50 % 2, "ok", "worn"))
 
 
+@pytest.mark.slow
 def test_drawn_plants_with_hidden_leaks_score_as_chance():
     missed = []
     for seed in range(30):

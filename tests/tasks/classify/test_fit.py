@@ -64,6 +64,7 @@ def test_the_commands_from_a_table_to_onnx(tmp_path):
     table = messy()
     table.to_csv("pump.csv", index=False, sep=";", decimal=",")
     options = ("--healthy", "007", "--model", "mlp", "--trials", 28, "--repeats", 2)
+    options += ("--set", "training.final_epochs=30")
     done = command("fit", "pump.csv", "--out", "run", *options, cwd=tmp_path)
     assert all(part in done.stdout for part in ("false_alarms", "on later rows", "macro_f1_std"))
     assert "Audit, id column: 'id'" in done.stderr
