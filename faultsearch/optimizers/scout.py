@@ -9,6 +9,9 @@ from faultsearch.optimizers.algorithm import AsynchronousAlgorithm
 from faultsearch.optimizers.gaussian_process import MOST_CHOSEN_IN_TURN, GaussianProcess
 from faultsearch.optimizers.space import Choice, Positions, Space
 
+# The share of a range that the first generation leaves out at each end. People draw a range around
+# what they expect to work, so that most candidates with several extreme values are wasted.
+MARGIN = 0.12
 LEADERS = 14
 PROPOSALS_PER_MOVE = 100
 MOST_PROPOSALS_PER_MOVE = 3000
@@ -75,10 +78,13 @@ class Scout(AsynchronousAlgorithm):
         self._gram, self._moments = np.eye(len(self._owners) + 1) / 100, np.zeros(1)
 
     def scatter(self) -> Positions:
-        """A Latin hypercube."""
+        """A Latin hypercube. The first keeps a margin in each parameter that has an order."""
         count = len(self.positions)
         strata = np.broadcast_to(np.arange(count)[:, None], self.positions.shape)
-        return (self.rng.permuted(strata, axis=0) + self.rng.random(strata.shape)) / count
+        cube = (self.rng.permuted(strata, axis=0) + self.rng.random(strata.shape)) / count
+        is_ordered = np.array([not isinstance(d, Choice) for d in self.space.dimensions.values()])
+        margins = 0 if self._seen else MARGIN * is_ordered
+        return margins + (1 - 2 * margins) * cube
 
     def observe(self, positions: Positions, losses: Positions) -> None:
         super().observe(positions, losses)

@@ -6,7 +6,7 @@ from scipy.optimize import check_grad
 from scipy.stats import zscore
 from sklearn.gaussian_process.kernels import DotProduct, Matern
 
-from faultsearch import Choice, Float, Int
+from faultsearch import Choice, Float
 from faultsearch.optimizers import create
 from faultsearch.optimizers.gaussian_process import GaussianProcess
 from faultsearch.optimizers.scout import squashed
@@ -75,9 +75,18 @@ def test_scores_are_bounded_and_do_not_depend_on_the_losses_scale():
     assert_allclose(squashed(7 * losses - 100), squashed(losses))
 
 
-def test_the_first_generation_is_a_latin_hypercube():
-    first = create("scout", {"a": Int(0, 9), "b": Int(0, 9)}, population=10).ask()
-    assert sorted(c["a"] for c in first) == sorted(c["b"] for c in first) == list(range(10))
+def test_the_first_generation_is_a_latin_hypercube_within_margins_and_has_every_choice():
+    space = {"a": Float(0, 100), "b": Float(0, 100), "c": Choice(range(19))}
+    first = create("scout", space, population=19).ask()
+    # From 12 to 88, in strata of 4.
+    strata = [[(each["a"] - 12) // 4, (each["b"] - 12) // 4, each["c"]] for each in first]
+    assert np.sort(strata, axis=0).T.tolist() == [list(range(19))] * 3
+
+
+def test_the_margins_are_tried_when_all_else_fails():
+    optimizer = create("scout", {"a": Float(0, 100)}, population=10)
+    optimizer.tell(optimizer.ask(), [None] * 10)
+    assert sorted(each["a"] // 10 for each in optimizer.ask()) == list(range(10))
 
 
 def test_is_far_ahead_of_random_search():
