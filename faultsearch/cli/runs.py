@@ -23,6 +23,7 @@ RunPlaces = Annotated[list[str], Argument(metavar="RUN...", help="Runs, or folde
 def status(run: RunPlace) -> None:
     """Show how far a run has come, also while it is going on."""
     from faultsearch.results.logs import local_time
+    from faultsearch.specs.job import MOST_TRIALS
 
     opened = fs.open_run(run)
     history, progress = opened.history, opened.table("progress")
@@ -34,8 +35,10 @@ def status(run: RunPlace) -> None:
     else:
         state = "not started"
     print(f"{opened.name}: {state}")
-    print(f"{progress['trials'].sum()} trials done, of at most {progress['budget'].sum()}\n")
-    print_table(progress)
+    is_bounded = progress["budget"].lt(MOST_TRIALS).all()
+    bound = f", of at most {progress['budget'].sum()}" if is_bounded else ""
+    print(f"{progress['trials'].sum()} trials done{bound}\n")
+    print_table(progress if is_bounded else progress.drop(columns="budget"))
 
 
 def logs(

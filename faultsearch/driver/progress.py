@@ -34,7 +34,6 @@ class Progress:
         self._live = Live(console=self._console, auto_refresh=False) if is_live else None
         self._started = time.monotonic()
         self._due = self._started
-        self._best = best_of([s.best for s in plan.searches.values() if s.best])
         self._first_result: float | None = None
         self._worked = 0.0
         self._failed = 0
@@ -54,9 +53,7 @@ class Progress:
             self._live.stop()
 
     def note(self, trials: Sequence[Trial]) -> None:
-        searched = [trial for trial in trials if not trial.final]
-        self._best = best_of([*searched, *filter(None, [self._best])])
-        for trial in searched:
+        for trial in (each for each in trials if not each.final):
             self._seconds[trial.search.model][trial.search, trial.number] += trial.outcome.seconds
         for trial in trials:
             if trial.outcome.status in FAILURES:
@@ -99,7 +96,7 @@ class Progress:
             bool(s.problem.final_fit) for s in plan.searches.values()
         ):
             parts.append(f"{len(plan.finals)}/{fits} final fits")
-        if best := self._best:
+        if best := best_of([search.best for search in plan.searches.values() if search.best]):
             source = best.search.model if fits else best.search.optimizer
             parts.append(f"best {self._job.describe_loss(best.outcome.loss or 0)} ({source})")
         parts.append(f"{_clock(time.monotonic() - self._started)} gone")

@@ -155,7 +155,7 @@ class Snapshot:
     def warnings(self) -> list[str]:
         end = self.history.end
         if end and end.state == "finished":
-            return []
+            return self._time_up()
         cause = f" {end.error}" if end and end.error else ""
         state = f"The run {end.state}" if end else "The run is unfinished"
         return [f"{state}: these are its results so far.{cause}"]
@@ -166,7 +166,16 @@ class Snapshot:
 
     def closing_words(self) -> str:
         """What the command says under the comparison."""
-        return f"The best: {describe(self.winners[0].fit.params)}" if self.winners else ""
+        best = [f"The best: {describe(each.fit.params)}" for each in self.winners[:1]]
+        return "\n".join(best + self._time_up())
+
+    def _time_up(self) -> list[str]:
+        return [
+            f"The time ran out with the best trial paused after {fit.steps} steps. "
+            "With more time it trains on."
+            for fit in (each.fit for each in self.winners[:1])
+            if fit.outcome.status == "paused"
+        ]
 
     def read(self, file: str, columns: Sequence[str]) -> pd.DataFrame:
         """Those of the columns that one of the run's Parquet files has."""

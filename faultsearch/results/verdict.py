@@ -39,10 +39,11 @@ def verdict_of_trials(snapshot: Snapshot) -> Verdict:
     others = [(k, v) for k, v in named_numbers(best.outcome).items() if k != name and v is not None]
     statuses = Counter(trial.outcome.status for trial in snapshot.every_trial)
     failed = sum(statuses[each] for each in FAILURES)
+    stopped = "paused" if statuses["paused"] else "pruned"
     tiles = [
         Tile(f"Best {name}", f"{values[0]:.4g}", f"in trial {best.number}"),
         *(Tile(title, f"{value:.4g}", "of that trial") for title, value in others[:MOST_NUMBERS]),
-        Tile("Trials", f"{count:,}", f"{statuses['pruned']:,} pruned, {failed:,} failed"),
+        Tile("Trials", f"{count:,}", f"{statuses[stopped]:,} {stopped}, {failed:,} failed"),
     ]
     sentences = [f"It has {describe(best.params)}."]
     if len(values) > 1:

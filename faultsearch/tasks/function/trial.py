@@ -87,7 +87,7 @@ class Trial:
 
     def report(self, value: Any = None, /, **numbers: Any) -> None:
         """Ends a step, with a number or a dict of numbers. The best step's counts."""
-        if self.status != "ok":
+        if self.status != "ok" or (self._step == self._job.steps and not self._counts_steps):
             raise Stopped
         if value is not None:
             numbers |= value if isinstance(value, Mapping) else {self._job.metric_name: value}

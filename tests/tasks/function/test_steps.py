@@ -9,8 +9,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from pandas.testing import assert_frame_equal
+from typer.testing import CliRunner
 
 import faultsearch as fs
+from faultsearch.cli import app
 
 from support.workspace import results
 
@@ -132,6 +134,31 @@ def test_one_that_leaves_its_loop_is_complete_and_a_callback_is_paused():
     }
 
 
+def test_a_callback_that_goes_on_from_its_state_is_ended_at_the_last_step():
+    def endless(params, trial):
+        count = trial.state or 0
+        while count < 100:
+            trial.report(abs(params["x"]) + 1 / (count := count + 1))
+            trial.keep(count)
+
+    run = optimize(endless)
+    assert (sorted(set(run.trials["epochs"])), run.best_state()) == (RUNGS, 32)
+
+
+def test_one_that_fails_at_a_later_rung_keeps_its_curve_and_is_no_longer_the_best(capsys):
+    def fragile(params, trial):
+        for step in trial.steps:
+            if trial.number == 0 and step == 10:
+                raise ValueError("broken")
+            trial.report(abs(params["x"]) + 1)
+
+    run = optimize(fragile, start=[{"x": 0.0}], trials=4, quiet=False)
+    assert (run.trials["status"][0], run.trials["epochs"][0]) == ("failed", 8)
+    assert len(run.table("curves").query("trial == 0")) == 8
+    last = [line for line in capsys.readouterr().err.splitlines() if " gone" in line][-1]
+    assert f"best loss {abs(run.best['x']) + 1:.4g}" in last
+
+
 def test_one_that_reports_seldom_is_paused_only_once_it_has():
     def seldom(params, trial):
         count = trial.state or 0
@@ -198,6 +225,12 @@ def test_when_time_is_up_a_paused_trial_wins_with_its_state():
     run = optimize(slow, trials=None, steps=2000, time=1.5)
     assert set(run.trials["status"]) == {"paused"}
     assert run.best_state() == run.trials["epochs"][run.trials["loss"].idxmin()]
+    report = Path(run.report()).read_text()
+    assert f"best trial paused after {run.best_state()} steps" in report
+    assert f"{len(run.trials)} paused, 0 failed" in report
+    status = CliRunner().invoke(app, ["status", "run"]).output
+    assert f"{len(run.trials)} trials done\n" in status
+    assert "budget" not in status
 
 
 def test_a_run_that_grows_goes_on_from_its_paused_trials():
