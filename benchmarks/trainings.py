@@ -19,7 +19,6 @@ class OurNetwork:
         from faultsearch.training.loop import FoldLoop, Rules
         from faultsearch.training.numerics import training_numerics
         from faultsearch.training.step import learner_for
-        from faultsearch.training.streams import complete
         from faultsearch.training.trainer import Schedule
 
         trainer = self._trainer = self._trainer or self._kind(*self._arguments)
@@ -33,7 +32,7 @@ class OurNetwork:
         (track,) = loop.tracks
         while not track.end and len(track.curve.train) < rules.epochs:
             with training_numerics("cpu"):
-                complete([loop.epoch()], "cpu")
+                loop.epoch()
             yield track.best
 
 

@@ -68,5 +68,4 @@ def evaluate(worker: ClassifyWorker, candidates: list[dict], seed: int, **option
     name = worker.job.name
     members = tuple(Candidate(number, 0, each, 0) for number, each in enumerate(candidates))
     inputs = "stack" if worker.trainers[name].resolved.model.stack else None
-    options["is_concurrent"] = worker.device == "cuda" and not inputs
     return outcomes_of(worker, Pack(SearchId(name, "any", seed), members, inputs=inputs, **options))

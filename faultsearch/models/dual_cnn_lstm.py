@@ -33,7 +33,6 @@ class DualCnnLstm(WaveformNetwork):
         **{"filters": 32, "units": 64, "dropout": 0.3, "lr": 1e-3},
         **{"noise": 0.05, "gain": 0.1, "shift": 0.1},
     }
-    static = True
 
     def __init__(self, params: Params, shape: Shape) -> None:
         super().__init__(params, shape)

@@ -75,15 +75,8 @@ class Augmentation(nn.Module):
         if not self.training:
             return x
         gains = x.new_empty(len(x), 1, 1).uniform_(1 - self.gain, 1 + self.gain)
-        return self.noise(self._shifted(x) * gains)
-
-    def _shifted(self, x: Tensor) -> Tensor:
-        steps = x.shape[1]
-        if x.is_cpu:
-            return x.roll(round(random.uniform(-self.shift, self.shift) * steps), 1)
-        # A replayed step would repeat what the host has drawn.
-        shift = (x.new_empty(()).uniform_(-self.shift, self.shift) * steps).round().long()
-        return x.index_select(1, (torch.arange(steps, device=x.device) - shift) % steps)
+        steps = round(random.uniform(-self.shift, self.shift) * x.shape[1])
+        return self.noise(x.roll(steps, 1) * gains)
 
 
 class CausalConvolution(nn.Module):

@@ -88,8 +88,6 @@ class Model(ABC):
     uses_class_weights: ClassVar[bool] = True
     # What trains several small candidates as one, if anything does.
     stack: ClassVar["type[Stack] | None"] = None
-    # Whether every step runs the same operations without the host, so that a GPU can replay it.
-    static: ClassVar[bool] = False
     # The time that a batch takes besides its arithmetic, in that of the `mlp`.
     batch_overhead: ClassVar[float] = 1
     # The class that trains models of its kind, by name, and the parameters that that class reads.

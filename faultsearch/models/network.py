@@ -54,6 +54,8 @@ class Network(Model, nn.Module):
     wide_space: ClassVar[Mapping[str, Dimension] | None] = None
     # Whether the schedule of `make_schedule` steps after each epoch, or after each batch.
     schedule_interval: ClassVar[Literal["epoch", "batch"]] = "epoch"
+    # Whether every step runs the same operations without the host, so that a GPU can replay it.
+    static: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

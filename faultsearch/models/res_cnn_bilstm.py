@@ -23,7 +23,6 @@ class ResCnnBilstm(WaveformNetwork):
     space: ClassVar = StftCnn.space
     wide_space: ClassVar = {}
     untuned: ClassVar = StftCnn.untuned | {"units": 32}
-    static = True
 
     def __init__(self, params: Params, shape: Shape) -> None:
         super().__init__(params, shape)

@@ -37,7 +37,6 @@ class StftCnn(WaveformNetwork):
     }
     wide_space: ClassVar = {}
     untuned: ClassVar = {"filters": 8, "units": 64, "dropout": 0.3, "lr": 1e-3}
-    static = True
 
     def __init__(self, params: Params, shape: Shape) -> None:
         super().__init__(params, shape)

@@ -23,7 +23,6 @@ class Wdcnn(WaveformNetwork):
     }
     wide_space: ClassVar = {}
     untuned: ClassVar = {"kernel": 64, "filters": 16, "dropout": 0.0, "lr": 1e-3}
-    static = True
     batch_overhead = 10
 
     def __init__(self, params: Params, shape: Shape) -> None:

@@ -20,6 +20,6 @@ def run_in_process(
         log.warning("With 'workers: 0' nothing can stop a trial, so 'trial_timeout' does not hold.")
     worker = start_worker(None if job.gpus_per_trial is None else bool(job.gpus_per_trial))
     with borrowed_process(job.cpus):
-        while pack := plan.take(gpus=int(worker.device == "cuda")):
+        while pack := plan.take():
             plan.settle(pack, evaluate_pack(worker, pack, lambda _: copied_output()))
             on_step()

@@ -68,8 +68,6 @@ class Pack:
     retries: int = 0
     # Set once it has been split off a pack whose worker died, to find the candidate at fault.
     is_isolated: bool = False
-    # Whether its candidates train side by side, each to the result that it would have alone.
-    is_concurrent: bool = False
 
     @property
     def work(self) -> float:

@@ -81,16 +81,13 @@ class Plan:
                 self._check_unread(search.problem)
         self._close_if_due()
 
-    def take(self, seconds: float = 0, gpus: int = 0) -> Pack | None:
+    def take(self, seconds: float = 0) -> Pack | None:
         """The next pack to evaluate, or None while results are awaited.
 
-        Candidates that have proved quick are joined into a pack of up to so many `seconds`. Those
-        that can train side by side are shared out among `gpus` workers, which each have a GPU.
+        Candidates that have proved quick are joined into a pack of up to so many `seconds`.
         """
         self._close_if_due()
-        while pack := (
-            self._take_final() if self._final_queue else self._take_searched(seconds, gpus)
-        ):
+        while pack := self._take_final() if self._final_queue else self._take_searched(seconds):
             known, fresh = self._shared.sort(pack)
             self._finish(pack, known)
             if fresh:
@@ -185,17 +182,17 @@ class Plan:
         share, now = min(1, max(1, self._most_running) / len(self._final_queue)), time.time()
         return replace(self._final_queue.popleft(), ends=now + share * (self.clock.fits_end - now))
 
-    def _take_searched(self, seconds: float, gpus: int) -> Pack | None:
-        if not (ready := [search for search in self.searches.values() if search.has_queued]):
+    def _take_searched(self, seconds: float) -> Pack | None:
+        # The search with the most work ahead goes first; the others fill in at its barriers.
+        ready = [search for search in self.searches.values() if search.has_queued]
+        if not ready:
             return None
         if self.clock.search_ends == math.inf:
-            # The search with the most work ahead goes first; the others fill in at its barriers.
-            search = max(ready, key=lambda each: (each.work_left, each.trials_left))
-        elif not (search := min(ready, key=lambda each: each.seconds_spent)).best:
-            return search.take(seconds)  # they take turns, and each gets at least one result
-        is_shared = gpus and search.problem.is_concurrent
-        pack = search.take_share(gpus) if is_shared else search.take(seconds)
-        return pack and replace(pack, ends=self.clock.search_ends)
+            return max(ready, key=lambda each: (each.work_left, each.trials_left)).take(seconds)
+        # Against a clock, the searches take turns. Each gets at least one result.
+        search = min(ready, key=lambda each: each.seconds_spent)
+        pack = search.take(seconds)
+        return replace(pack, ends=self.clock.search_ends) if pack and search.best else pack
 
     def _loaded(self, candidate: Candidate) -> Candidate:
         """With the checkpoint that it goes on from, which may still be on its way to the store."""

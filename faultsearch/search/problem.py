@@ -48,5 +48,3 @@ class Problem:
     pack_work: float = PACK_WORK
     # Without rungs, whether a pack is evaluated as one, so that rounding depends on who is in it.
     is_stacked: bool = False
-    # Whether a worker with a GPU trains several candidates side by side.
-    is_concurrent: bool = False

@@ -4,7 +4,6 @@ import math
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import accumulate
 from statistics import fmean
 
@@ -18,7 +17,6 @@ from faultsearch.search.records import RESULTS, Leg, SearchId, Trial, best_of, r
 from faultsearch.search.schedule import Schedule
 from faultsearch.specs.job import MOST_TRIALS
 
-MOST_SIDE_BY_SIDE = 64
 MakeOptimizer = Callable[[Budget, int | Sequence[int]], Optimizer]
 
 
@@ -66,16 +64,6 @@ class Search:
                 break
             pack = pack.only([*pack.candidates, *self._queue.popleft().candidates])
         return pack
-
-    def take_share(self, workers: int) -> Pack:
-        """One worker's share of all the queued candidates, to train side by side."""
-        queued = sum(len(each.candidates) for each in self._queue)
-        pack, share = self._queue.popleft(), min(queued / workers, MOST_SIDE_BY_SIDE)
-        # These differ from wave to wave, and decide only which checkpoints are stored.
-        alike = partial(replace, best_loss=pack.best_loss, checkpoint_limit=pack.checkpoint_limit)
-        while len(pack.candidates) < share and pack.can_join(alike(self._queue[0])):
-            pack = pack.only([*pack.candidates, *self._queue.popleft().candidates])
-        return replace(pack, is_concurrent=True)
 
     def put_back(self, pack: Pack) -> None:
         self._queue.appendleft(pack)

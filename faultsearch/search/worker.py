@@ -17,7 +17,7 @@ from pathlib import Path
 from faultsearch.errors import FaultsearchError
 from faultsearch.redaction import redacted
 from faultsearch.search.output import Output, tidied
-from faultsearch.search.packs import Candidate, Pack
+from faultsearch.search.packs import Pack
 from faultsearch.search.records import Outcome
 
 LONGEST_ERROR = 500
@@ -35,7 +35,7 @@ class Worker(ABC):
 
     @abstractmethod
     def evaluate(self, pack: Pack) -> list[Outcome]:
-        """An outcome for each candidate. There is one, unless the pack is a stack or concurrent.
+        """An outcome for each candidate. There is one, unless the problem is stacked.
 
         A candidate with `steps` stops there as `paused`, unless that is the last rung.
         If the outcome has a `checkpoint`, the candidate gets that back to go on from.
@@ -52,13 +52,12 @@ Watch = Callable[[Pack], AbstractContextManager[Output]]
 
 def evaluate_pack(worker: Worker, pack: Pack, watch: Watch) -> list[Outcome]:
     """An outcome for each candidate, in order."""
-    is_whole = pack.inputs or pack.is_concurrent
-    parts = [pack] if is_whole else [pack.only([each]) for each in pack.candidates]
+    parts = [pack] if pack.inputs else [pack.only([each]) for each in pack.candidates]
     return [outcome for part in parts for outcome in _evaluate_together(worker, part, watch)]
 
 
 def _evaluate_together(worker: Worker, pack: Pack, watch: Watch) -> list[Outcome]:
-    """A pack that fails is halved, until the failure is one candidate's."""
+    """A stack that fails is halved, until the failure is one candidate's."""
     started, trace, candidates = time.time(), "", pack.candidates
     if started > pack.ends and not pack.final:
         return [Outcome(status="interrupted") for _ in candidates]
@@ -84,8 +83,8 @@ def _evaluate_together(worker: Worker, pack: Pack, watch: Watch) -> list[Outcome
 
 
 def _evaluate(worker: Worker, pack: Pack) -> list[Outcome]:
-    ready = (_with_checkpoint(worker, pack, each) for each in pack.candidates)
-    pack = replace(pack, candidates=tuple(ready))
+    if (earlier := pack.candidates[0].earlier) and earlier.checkpoint_file:
+        pack = pack if earlier.checkpoint else _with_checkpoint_remade(worker, pack)
     outcomes = worker.evaluate(pack)
     for candidate, outcome in zip(pack.candidates, outcomes, strict=True):
         if candidate.earlier and outcome.unread:
@@ -98,17 +97,17 @@ def _evaluate(worker: Worker, pack: Pack) -> list[Outcome]:
     return outcomes
 
 
-def _with_checkpoint(worker: Worker, pack: Pack, candidate: Candidate) -> Candidate:
-    """One that is lost is made again rung by rung, so that its loss changes no result."""
-    if candidate.checkpoint or not (candidate.earlier and candidate.earlier.checkpoint_file):
-        return candidate
-    remade, last = None, (candidate.steps or 0) - (not pack.final)
+def _with_checkpoint_remade(worker: Worker, pack: Pack) -> Pack:
+    """Trains the candidate again rung by rung, so that a lost checkpoint changes no result."""
+    (candidate,), remade = pack.candidates, None
+    last = (candidate.steps or 0) - (not pack.final)
     for steps in (each for each in pack.rungs if each <= last):
         leg = replace(candidate, steps=steps, earlier=remade)
         (remade,) = worker.evaluate(Pack(pack.search, (leg,), rungs=pack.rungs, ends=pack.ends))
         if remade.status != "paused":
             break
-    return replace(candidate, earlier=remade if remade and remade.checkpoint else None)
+    remade = remade if remade and remade.checkpoint else None
+    return replace(pack, candidates=(replace(candidate, earlier=remade),))
 
 
 def _is_request_to_stop(error: BaseException) -> bool:

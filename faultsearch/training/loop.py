@@ -14,7 +14,6 @@ from torch import Tensor
 from faultsearch.process import seed_everything
 from faultsearch.specs.training import Metric, TrainingSpec
 from faultsearch.training.step import Learner, Rows
-from faultsearch.training.streams import Pending
 from faultsearch.training.trainer import Curve, Fit, Schedule, Status
 
 LOWEST_LR = 1e-6
@@ -76,11 +75,9 @@ class FoldLoop:
         self._shuffler = torch.Generator().manual_seed(seed)
         self._schedules, self._first_rates = learner.start_schedule(rules.epochs), [*learner.rates]
 
-    def epoch(self) -> Pending[None]:
+    def epoch(self) -> None:
         learner, rules, rates = self.learner, self._rules, self.learner.rates
-        yield from learner.epoch(self._shuffler)
-        validated = yield from learner.validate(self._validation, rules.metric)
-        losses = learner.training_losses(), validated
+        losses = learner.epoch(self._shuffler), learner.validate(self._validation, rules.metric)
         for member, (track, train, validation) in enumerate(zip(self.tracks, *losses, strict=True)):
             if track.end:
                 continue
@@ -117,9 +114,7 @@ class FoldLoop:
         self._shuffler.set_state(saved["shuffler"])
 
 
-def train(
-    fits: Sequence[Fit], folds: Sequence[FoldLoop], rules: Rules, schedule: Schedule
-) -> Pending[None]:
+def train(fits: Sequence[Fit], folds: Sequence[FoldLoop], rules: Rules, schedule: Schedule) -> None:
     """Fills in the fits. The folds keep in step, since a cut-off is for their mean.
 
     One that trains to convergence ends on its best weights.
@@ -141,7 +136,7 @@ def train(
                 track.end = track.end or ("ok" if schedule.final else "interrupted")
             break
         for fold in going:
-            yield from fold.epoch()
+            fold.epoch()
         for tracks in candidates:
             _judge(tracks, schedule.cutoffs[epoch] if epoch < len(schedule.cutoffs) else math.inf)
     for fit, tracks in zip(fits, candidates, strict=True):

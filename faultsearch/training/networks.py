@@ -22,7 +22,6 @@ from faultsearch.training.graphs import release_memory
 from faultsearch.training.loop import FoldLoop, Rules, train
 from faultsearch.training.numerics import keep_freed_memory, training_numerics
 from faultsearch.training.step import Rows, learner_for, training_choice
-from faultsearch.training.streams import Pending, complete
 from faultsearch.training.trainer import Curve, Fit, Schedule, Trainer
 
 log = logging.getLogger(__name__)
@@ -72,18 +71,17 @@ class NetworkTrainer(_TorchTrainer):
         ]
 
     def fit(self, candidates: Sequence[tuple[Params, int]], schedule: Schedule) -> list[Fit]:
-        fits: list[Fit] = []
-        self._complete([self._fit(candidates, schedule, fits)])
+        with self._training():
+            fits = [self.build(params, seed) for params, seed in candidates]
+            # The members of a stack share their batches.
+            kinds = [
+                (self._batch_size(f), training_choice(cast(Network, f.models[0]), "augmentation"))
+                for f in fits
+            ]
+            for kind in dict.fromkeys(kinds):
+                alike = [fit for fit, own in zip(fits, kinds, strict=True) if own == kind]
+                self._train(alike, kind[0], schedule)
         return fits
-
-    def fit_each(self, candidates: Sequence[tuple[Params, int, Schedule]]) -> list[Fit]:
-        fits: list[list[Fit]] = [[] for _ in candidates]
-        works = [
-            (schedule.until or 0, self._fit([(params, seed)], schedule, own))
-            for (params, seed, schedule), own in zip(candidates, fits, strict=True)
-        ]
-        self._complete([work for _, work in sorted(works, key=lambda each: -each[0])])
-        return [fit for (fit,) in fits]
 
     def refit(
         self, fits: Sequence[Fit], weights: Sequence[float], x: Array, y: Array, schedule: Schedule
@@ -92,47 +90,21 @@ class NetworkTrainer(_TorchTrainer):
 
         With no rows left to validate on, a start from scratch could not tell when to stop.
         """
-        (fit,) = fits
-        networks = list(fit.models)
-
-        def learn_on(fold: int) -> Pending[None]:
-            curve, scaler = fit.curves[fold], self.folds[fold].scaler
-            rows = Rows.of(
-                scaler.apply(x, self.resolved.input.steps), y, class_weights(y), self.device
-            )
+        (fit,), members, steps = fits, [], self.resolved.input.steps
+        for trained, data, curve in zip(fit.models, self.folds, fit.curves, strict=True):
+            rows = Rows.of(data.scaler.apply(x, steps), y, class_weights(y), self.device)
             best_epoch = int(np.argmin(curve.validation)) + 1
             epochs = max(FEWEST_EPOCHS_TO_REFIT, math.ceil(SHARE_OF_EPOCHS_TO_REFIT * best_epoch))
-            copy = self.build(fit.params, fit.seed, 1)
-            network = cast(Network, copy.models[0].with_weights(networks[fold].weights()))
-            learner = learner_for([network], rows, self._batch_size(copy))
-            shuffler = torch.Generator().manual_seed(fit.seed)
-            for left in range(epochs, 0, -1):
-                learner.rates[0] = curve.best_rate * left / (epochs + 1)
-                yield from learner.epoch(shuffler)
-            if math.isfinite(*learner.training_losses()):
-                networks[fold] = network
-
-        for fold in range(len(networks)):
-            self._complete([learn_on(fold)])
-        return [self.member(n, data.scaler) for n, data in zip(networks, self.folds, strict=True)]
-
-    def _complete(self, works: Sequence[Pending[None]]) -> None:
-        with self._training():
-            complete(works, self.device)
-
-    def _fit(
-        self, candidates: Sequence[tuple[Params, int]], schedule: Schedule, fits: list[Fit]
-    ) -> Pending[None]:
-        """Fills `fits`."""
-        fits += [self.build(params, seed) for params, seed in candidates]
-        # The members of a stack share their batches.
-        kinds = [
-            (self._batch_size(f), training_choice(cast(Network, f.models[0]), "augmentation"))
-            for f in fits
-        ]
-        for kind in dict.fromkeys(kinds):
-            alike = [fit for fit, own in zip(fits, kinds, strict=True) if own == kind]
-            yield from self._train(alike, kind[0], schedule)
+            with self._training():
+                copy = self.build(fit.params, fit.seed, 1)
+                network = cast(Network, copy.models[0].with_weights(trained.weights()))
+                learner = learner_for([network], rows, self._batch_size(copy))
+                shuffler = torch.Generator().manual_seed(fit.seed)
+                for left in range(epochs, 0, -1):
+                    learner.rates[0] = curve.best_rate * left / (epochs + 1)
+                    (loss,) = learner.epoch(shuffler)
+            members.append(self.member(network if math.isfinite(loss) else trained, data.scaler))
+        return members
 
     def _batch_size(self, fit: Fit) -> int:
         size = fit.watched[0].get("batch_size", self.spec.batch_size)
@@ -140,7 +112,7 @@ class NetworkTrainer(_TorchTrainer):
             raise ValueError(f"batch_size must be a whole number of at least 2, not {size!r}")
         return size
 
-    def _train(self, fits: Sequence[Fit], batch_size: int, schedule: Schedule) -> Pending[None]:
+    def _train(self, fits: Sequence[Fit], batch_size: int, schedule: Schedule) -> None:
         is_stack = bool(self.resolved.model.stack) and not (schedule.until or schedule.final)
         seeds = [fit.seed for fit in fits] if is_stack else []
         # A stack shares its batches, so their order cannot be any one member's.
@@ -150,7 +122,7 @@ class NetworkTrainer(_TorchTrainer):
             networks = [cast(Network, fit.models[fold]) for fit in fits]
             learner = learner_for(networks, rows, batch_size, seeds)
             folds.append(FoldLoop(learner, validation, rules, order_seed))
-        yield from train(fits, folds, rules, schedule)
+        train(fits, folds, rules, schedule)
 
 
 class FittedNetworkTrainer(_TorchTrainer, EstimatorTrainer):

@@ -1,9 +1,7 @@
 """An epoch of one network, or of a stack of them. The host waits for the device only at its end."""
 
 import math
-import operator
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -17,12 +15,9 @@ from faultsearch.models.network import DEFAULT_LR, PLAIN_TRAINING, TRAINING_HOOK
 from faultsearch.specs.training import Metric
 from faultsearch.training.fitness import fitness
 from faultsearch.training.graphs import Captured
-from faultsearch.training.streams import Pending
 
 # An `augmentation` of 1: the noise's deviation, the gain's range, and the shift in rows' lengths.
 STRONGEST = 0.2, 0.3, 0.5
-# A GPU's queue is short, and a host that waited for room in it would leave the other streams idle.
-BATCHES_PER_TURN = 32
 
 
 class Rows(NamedTuple):
@@ -69,15 +64,14 @@ class Learner:
         self._loss_sums = rows.x.new_zeros(len(networks))
         strengths = {training_choice(network, "augmentation") for network in networks}
         self._augment = _augmentation(*strengths)
-        self._run_step, self._run_validation = (
-            Captured() if first.static and rows.x.is_cuda else operator.call for _ in range(2)
-        )
-        self._logits = rows.x.new_empty(0)
+        # A graph would replay the same shift for every batch.
+        is_static = first.static and not self._augment
+        self._captured = Captured() if is_static and rows.x.is_cuda else None
         self._networks = networks
         self.rates = self._set_up_optimizer(networks)
 
-    def epoch(self, shuffler: torch.Generator) -> Pending[None]:
-        """Trains on every row."""
+    def epoch(self, shuffler: torch.Generator) -> list[float]:
+        """Trains on every row, and gives each member's mean loss."""
         # The last batch is filled up from the first: a few rows would take a full step on noise,
         # and one size lets a GPU replay its step.
         order = torch.randperm(len(self._rows.y), generator=shuffler)
@@ -85,21 +79,18 @@ class Learner:
         self.module.train()
         self._apply_rates()
         self._loss_sums.zero_()
-        for number, batch in enumerate(filled.view(self.batches, -1).to(self._rows.x.device), 1):
-            self._run_step(self._step, batch)
-            if number % BATCHES_PER_TURN == 0:
-                yield
-
-    def training_losses(self) -> list[float]:
-        """Each member's mean over the latest epoch."""
+        for batch in filled.view(self.batches, -1).to(self._rows.x.device):
+            if self._captured:
+                self._captured.run(self._step, batch)
+            else:
+                self._step(batch)
         return (self._loss_sums / self.batches).tolist()
 
-    def validate(self, rows: Rows, metric: Metric) -> Pending[list[float]]:
-        """Each member's loss by the job's metric. The rows must be the same every time."""
+    @torch.no_grad()
+    def validate(self, rows: Rows, metric: Metric) -> list[float]:
+        """Each member's loss by the job's metric."""
         self.module.eval()
-        self._run_validation(partial(self._predict, rows.x))
-        yield
-        logits = self._logits
+        logits = in_parts(self.module, rows.x, 2 if self.is_stack else 0)
         if metric == "log_loss":
             return self._losses(logits, rows.y).tolist()
         members = (logits.mT if self.is_stack else logits[None]).double().softmax(2).cpu().numpy()
@@ -131,10 +122,6 @@ class Learner:
         x = self._rows.x.index_select(0, rows)
         return self._augment(x) if self._augment else x
 
-    def _predict(self, x: Tensor) -> None:
-        logits = in_parts(self.module, x, 2 if self.is_stack else 0)
-        self._logits = self._logits.copy_(logits) if len(self._logits) else logits
-
     def _step(self, batch: Tensor) -> None:
         losses = self._losses(self.module(self._batch(batch)), self._rows.y[batch])
         self._adam.descend(losses.sum())
@@ -165,8 +152,8 @@ class HookedLearner(Learner):
     def state(self) -> None:
         return None
 
-    def validate(self, rows: Rows, metric: Metric) -> Pending[list[float]]:
-        (loss,) = yield from super().validate(rows, metric)
+    def validate(self, rows: Rows, metric: Metric) -> list[float]:
+        (loss,) = super().validate(rows, metric)
         if isinstance(self._schedule, ReduceLROnPlateau):
             self._schedule.step(loss)
         elif self._schedule and not self._per_batch:

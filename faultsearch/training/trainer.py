@@ -88,10 +88,6 @@ class Trainer(ABC):
     def fit(self, candidates: Sequence[tuple[Params, int]], schedule: Schedule) -> list[Fit]:
         """Cross-validates candidates, each with its seed. There are several only for a stack."""
 
-    def fit_each(self, candidates: Sequence[tuple[Params, int, Schedule]]) -> list[Fit]:
-        """As each would be fitted alone."""
-        return [self.fit([(params, seed)], schedule)[0] for params, seed, schedule in candidates]
-
     @abstractmethod
     def refit(
         self, fits: Sequence[Fit], weights: Sequence[float], x: Array, y: Array, schedule: Schedule

@@ -44,7 +44,7 @@ def run_experiment(
             storage_path=scratch,
             trial_dirname_creator=_trial_folder,
         )
-        searcher = PackSearcher(plan, assignment, min(room, job.workers or room), bool(demand.gpus))
+        searcher = PackSearcher(plan, assignment, min(room, job.workers or room))
         controller = JobController(searcher, experiment, searcher.on_worker_failure)
         searcher.controller, wait = controller, ResourceWait(demand, job.resource_timeout)
         _warn_if_too_narrow(plan, min(demand.capacity(), job.workers or sys.maxsize), job)

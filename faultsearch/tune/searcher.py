@@ -20,11 +20,8 @@ Result = dict[str, Any]
 class PackSearcher(Searcher):
     controller: JobController
 
-    def __init__(
-        self, plan: Plan, assignment: Assignment, most_at_once: int, has_gpus: bool
-    ) -> None:
+    def __init__(self, plan: Plan, assignment: Assignment, most_at_once: int) -> None:
         super().__init__()
-        self._has_gpus = has_gpus
         self._plan, self._assignment, self._most_at_once = plan, assignment, most_at_once
         self._out: dict[str, Parcel] = {}
         self._ended: list[tuple[str, Pack, Result | None]] = []
@@ -38,8 +35,7 @@ class PackSearcher(Searcher):
         for lost in self._out.keys() - self.controller.unfinished_ids():
             self._plan.put_back(self._out.pop(lost).take())
         room = self.controller.make_room_for(min(self._plan.width, self._most_at_once))
-        gpus = room if self._has_gpus else 0
-        if len(self._out) < room and (pack := self._plan.take(SECONDS_WORTH_A_TRIAL, gpus)):
+        if len(self._out) < room and (pack := self._plan.take(SECONDS_WORTH_A_TRIAL)):
             self._out[trial_id] = Parcel(pack)
             return {"pack": self._out[trial_id]}
         return None if self._plan.width else Searcher.FINISHED

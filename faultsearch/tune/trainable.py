@@ -45,15 +45,9 @@ class Assignment:
     import_paths: list[str] = field(default_factory=lambda: [_portable(path) for path in sys.path])
 
     def deadline(self, pack: Pack) -> float:
-        """The seconds that one candidate, one stack, one further rung or one final fit may take.
-
-        Candidates that train side by side have the sum of theirs.
-        """
-        own = [
-            self.final_timeout if pack.final or each.earlier else self.trial_timeout
-            for each in pack.candidates
-        ]
-        return sum(own) if pack.is_concurrent else max(own)
+        """The seconds that one candidate, one stack, one further rung or one final fit may take."""
+        is_long = pack.final or any(each.earlier for each in pack.candidates)
+        return self.final_timeout if is_long else self.trial_timeout
 
 
 def _portable(path: str) -> str:

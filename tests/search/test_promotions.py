@@ -70,17 +70,3 @@ def test_only_a_search_against_the_clock_turns_from_what_takes_long(budget, is_t
         assert np.mean(small_is_quick[20:]) + 0.5 < np.mean(large_is_quick[20:])
     else:
         assert small_is_quick == large_is_quick
-
-
-@pytest.mark.parametrize(("gpus", "first_pack"), [(1, 12), (3, 4)])
-def test_gpus_share_out_the_queued_waves_and_end_on_the_same_trials(gpus, first_pack):
-    alone, shared, options = Bench(), Bench(), {"optimizers": ["scout"], "population": 12}
-    posed = [problem(rungs=RUNGS, stops_early=False, is_concurrent=True, work=lambda params: 1)]
-    alone.run(posed, **options)
-    shared.run(posed, workers=gpus, gpus=gpus, **options)
-    packs = [pack for pack, _ in shared.evaluated]
-    first = next(pack for pack in packs if pack.candidates[0].number == 0)
-    assert (len(first.candidates), first.is_concurrent) == (first_pack, True)
-    assert any(len({each.steps for each in pack.candidates}) > 1 for pack in packs)
-    assert not any(pack.is_concurrent for pack, _ in alone.evaluated)
-    assert shared.trials == alone.trials

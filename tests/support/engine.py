@@ -67,11 +67,11 @@ class Bench:
         plan.listeners.append(self.records.extend)
         return plan
 
-    def run(self, problems=None, workers=1, packs=10_000, outcome=learning, gpus=0, **values):
+    def run(self, problems=None, workers=1, packs=10_000, outcome=learning, **values):
         """Is killed after so many packs. The workers finish in a random order."""
         plan, rng, running = self.plan(problems, **values), random.Random(packs), []
         while packs:
-            while len(running) < workers and (pack := plan.take(gpus=gpus)):
+            while len(running) < workers and (pack := plan.take()):
                 running.append(pack)
             if not running:
                 assert not plan.width

@@ -6,7 +6,6 @@ import pytest
 import faultsearch as fs
 from faultsearch.data.audit import audit
 from faultsearch.data.splitter import Splitter
-from faultsearch.models import MODELS, load_model
 from faultsearch.process import borrowed_process
 from faultsearch.search.output import copied_output
 from faultsearch.search.packs import Candidate, Pack
@@ -16,7 +15,6 @@ from faultsearch.tasks.classify.job import ClassifyJob
 from faultsearch.tasks.classify.records import Scored
 from faultsearch.tasks.classify.worker import ClassifyWorker
 
-NETWORKS = [name for name in MODELS if name != "resnet-svm" and load_model(name).training_space]
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 
 
@@ -40,11 +38,8 @@ def worker_for(name, recipe, device="cpu", kind=None, metric="log_loss", folds=N
 def evaluate_pack(worker, search, group, **options):
     candidates = tuple(Candidate(number, 0, params, 0) for number, params in enumerate(group))
     inputs = "stack" if worker.trainers[search.model].resolved.model.stack else None
-    return outcomes_of(worker, Pack(search, candidates, inputs=inputs, **options))
-
-
-def outcomes_of(worker, pack):
     with borrowed_process(1):
+        pack = Pack(search, candidates, inputs=inputs, **options)
         return evaluate_whole(worker, pack, lambda _: copied_output())
 
 

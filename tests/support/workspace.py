@@ -73,11 +73,6 @@ def table_recipe(folder, table=None, **options):
     return write_yaml(folder / "recipe.yaml", table={"file": "table.csv", **options})
 
 
-def rig_recipe(folder):
-    rig = {"bearings_per_class": 4, "recordings_per_bearing": 1, "seconds": 0.3}
-    return write_yaml(folder / "rig.yaml", rig=rig | {"features": ["general"]})
-
-
 def write_job(folder, **values):
     if "dataset" not in values:
         values["dataset"] = str(table_recipe(folder))

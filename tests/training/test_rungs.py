@@ -12,7 +12,7 @@ from pandas.testing import assert_frame_equal
 from torch import nn
 
 import faultsearch as fs
-from faultsearch.models import MODELS
+from faultsearch.models import MODELS, load_model
 from faultsearch.models.mlp import Mlp
 from faultsearch.process import borrowed_process
 from faultsearch.search.packs import Candidate, Pack
@@ -23,10 +23,16 @@ from faultsearch.tasks.classify.problems import problem_of
 from faultsearch.tasks.classify.resolution import resolve_models
 from faultsearch.training.step import Learner
 
-from support.workers import NETWORKS, evaluate, worker_for
-from support.workspace import blobs, results, rig_recipe, table_recipe
+from support.workers import evaluate, worker_for
+from support.workspace import blobs, results, table_recipe, write_yaml
 
+NETWORKS = [name for name in MODELS if name != "resnet-svm" and load_model(name).training_space]
 PARAMS = {"units": 8, "dropout": 0.0, "lr": 0.01, "weight_decay": 0.1}
+
+
+def rig_recipe(folder):
+    rig = {"bearings_per_class": 4, "recordings_per_bearing": 1, "seconds": 0.3}
+    return write_yaml(folder / "rig.yaml", rig=rig | {"features": ["general"]})
 
 
 def climb(worker, search, params, rungs):

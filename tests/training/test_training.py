@@ -19,7 +19,7 @@ from faultsearch.serving.metrics import classification_metrics
 from faultsearch.serving.preprocessing import Scaler
 from faultsearch.training.step import Learner
 
-from support.workers import DEVICES, evaluate, evaluate_pack, scored_of, worker_for
+from support.workers import DEVICES, at, evaluate, evaluate_pack, scored_of, worker_for
 from support.workspace import blobs, table_recipe
 
 MLP = SearchId("mlp", "fox", 0)
@@ -59,8 +59,8 @@ def test_fitness_and_saved_weights_are_the_best_epochs(tmp_path):
 
 def test_the_learning_rate_halves_on_a_plateau(tmp_path, monkeypatch):
     rates = []
-    # Without a step, the validation loss stays as it is.
-    monkeypatch.setattr(Learner, "epoch", lambda self, _: rates.extend(self.rates) or ())
+    monkeypatch.setattr(Learner, "epoch", lambda self, *_: rates.extend(self.rates) or [1])
+    monkeypatch.setattr(Learner, "validate", lambda *_: [1])
     evaluate(worker_for("mlp", table_recipe(tmp_path), epochs=9), MLP, PARAMS)
     assert rates == [0.01] * 4 + [0.005] * 3 + [0.0025] * 2
 
@@ -125,6 +125,16 @@ def test_a_card_that_has_run_out_of_memory_trains_on(tmp_path):
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
     assert [each.status for each in outcomes] == ["out_of_memory"] + ["ok"] * 4
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", ["mlp", "lstm", "gru-tcn", "cnn-bilstm", "transformer-lstm"])
+def test_a_replayed_step_trains_as_a_plain_one_does(tmp_path, monkeypatch, name):
+    worker = worker_for(name, table_recipe(tmp_path), "cuda", batch_size=32, plateau=1)
+    search, params = SearchId(name, "o", 0), at(worker.trainers[name].resolved, 0.7)
+    replayed = evaluate(worker, search, params)
+    monkeypatch.setattr(load_model(name), "static", False)
+    assert_allclose(losses_of([replayed]), losses_of([evaluate(worker, search, params)]), 1e-2)
 
 
 def test_a_candidate_stops_at_the_first_cut_off_that_it_misses(tmp_path):

@@ -66,7 +66,6 @@ def problem_of(name: str, resolved: ResolvedModel, job: ClassifyJob, split: Spli
         work=work,
         pack_work=max(PACK_WORK, full_stack if is_stacked else 0),
         is_stacked=is_stacked,
-        is_concurrent=model.static and not is_stacked,
     )
 
 

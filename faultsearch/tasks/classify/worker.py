@@ -108,18 +108,14 @@ class ClassifyWorker(Worker):
 
     def evaluate(self, pack: Pack) -> list[Outcome]:
         trainer, maker = self.trainers[pack.search.model], self._makers[pack.search.model]
-        schedule = Schedule(pack.search.seed, pack.final, pack.cutoffs, pack.ends)
+        first = pack.candidates[0]
+        until, checkpoint = None if pack.final else first.steps, first.checkpoint
+        schedule = Schedule(
+            pack.search.seed, pack.final, pack.cutoffs, pack.ends, until, checkpoint
+        )
         if pack.final:
-            kept = pack.candidates[0].checkpoint
-            return [self._final_fit(pack, schedule._replace(checkpoint=kept))]
-        seeded = _seeded(pack, pack.candidates)
-        if pack.inputs:
-            fits = trainer.fit(seeded, schedule)
-        else:
-            own = (
-                schedule._replace(until=c.steps, checkpoint=c.checkpoint) for c in pack.candidates
-            )
-            fits = trainer.fit_each([(*each, s) for each, s in zip(seeded, own, strict=True)])
+            return [self._final_fit(pack, schedule)]
+        fits = trainer.fit(_seeded(pack, pack.candidates), schedule)
         outcomes = [_outcome(fit, trainer.device) for fit in fits]
         for fit, outcome in zip(fits, outcomes, strict=True) if self.job.limits else ():
             if fit.loss is not None and (
