@@ -124,6 +124,7 @@ def test_the_checks_refuse_a_mistyped_field_and_a_root_user(kubectl):
 def test_a_printed_rayjob_is_accepted_and_sized_by_the_population(
     kubectl, options, pods, cpus, gpus
 ):
+    options = f"--set population=14 --set trials=84 {options}"
     (manifest,) = documents(command("k8s", DEMO, *options.split(), cwd=".").stdout)
     assert_accepted(kubectl, manifest)
     (workers,) = manifest["spec"]["rayClusterSpec"]["workerGroupSpecs"]

@@ -87,6 +87,15 @@ def test_any_other_models_search_begins_with_its_untuned_values(name, tmp_path):
     assert plain(first).items() <= resolved.untuned.items()
 
 
+@pytest.mark.parametrize(("sizes", "expected"), [(32, [(32, 1e-3)]), ([16, 32], [])])
+def test_the_untuned_candidate_takes_a_value_that_the_job_fixes(sizes, expected, tmp_path):
+    models = [{"name": "gru-tcn", "space": {"batch_size": sizes}}]
+    job = ClassifyJob(name="j", dataset="d", models=models)
+    resolved = resolve_models(job, fs.prepare(table_recipe(tmp_path)).manifest)["gru-tcn"]
+    first = problem_of("gru-tcn", resolved, job, SimpleNamespace(folds=[])).first
+    assert [(each["batch_size"], each["lr"]) for each in first] == expected
+
+
 def test_augmentation_changes_the_rows_that_are_trained_on_and_no_others(tmp_path):
     worker = worker_for("mlp", rig_recipe(tmp_path), kind="signal", folds=1, epochs=1)
     frozen = PARAMS | {"lr": 1e-12, "augmentation": 1.0}

@@ -70,7 +70,8 @@ def problem_of(name: str, resolved: ResolvedModel, job: ClassifyJob, split: Spli
 
 
 def _untuned(resolved: ResolvedModel, defaults: Params) -> list[Params]:
-    """The untuned model as a candidate, if the space holds it."""
+    """The untuned model as a candidate, if the space holds it apart from what the job has fixed."""
     untuned = defaults | resolved.untuned
     candidate = resolved.space.completed({}, untuned)
-    return [candidate] if candidate.items() <= untuned.items() else []
+    searched = {n: v for n, v in candidate.items() if resolved.space.dimensions[n].size > 1}
+    return [candidate] if searched.items() <= untuned.items() else []
