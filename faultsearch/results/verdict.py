@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from faultsearch.results.snapshot import Snapshot, describe
 from faultsearch.results.tables import named_numbers
-from faultsearch.search.records import FAILURES
+from faultsearch.search.records import FAILURES, Status
 
 MOST_NUMBERS = 3
 
@@ -39,7 +39,7 @@ def verdict_of_trials(snapshot: Snapshot) -> Verdict:
     others = [(k, v) for k, v in named_numbers(best.outcome).items() if k != name and v is not None]
     statuses = Counter(trial.outcome.status for trial in snapshot.every_trial)
     failed = sum(statuses[each] for each in FAILURES)
-    stopped = "paused" if statuses["paused"] else "pruned"
+    stopped: Status = "paused" if statuses["paused"] else "pruned"
     tiles = [
         Tile(f"Best {name}", f"{values[0]:.4g}", f"in trial {best.number}"),
         *(Tile(title, f"{value:.4g}", "of that trial") for title, value in others[:MOST_NUMBERS]),
