@@ -41,6 +41,8 @@ class Problem:
     final_fit: FinalFit | None = None
     # The numbers of steps after which a candidate pauses, and the most that it can take.
     rungs: tuple[int, ...] = ()
+    # After how many a candidate has usually converged. It goes with an estimate of `work`.
+    usual_steps: float = math.inf
     # Without rungs, whether weak candidates are pruned by their learning curves.
     stops_early: bool = False
     # A candidate's estimated core-seconds up to the first rung, and those of a full pack.

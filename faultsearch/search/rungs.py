@@ -77,11 +77,17 @@ class Promotions:
         gain = (firsts[0][0] - best) / gap if gap else 0
         return float(np.interp(gain, (0, TELLING_GAIN), PROMOTION_RATIOS))
 
+    @property
+    def next_round(self) -> int:
+        """The most trials that the next round of `finish` can have."""
+        return self._finalist_count if self._finalists is None else len(self._finalists) // 2
+
     def earn(self, new: Sequence[Candidate]) -> None:
         self._credit += self.ratio * sum(each.cost for each in new)
         self._finalists = None if new else self._finalists
 
     def refund(self, cost: float) -> None:
+        """Negative for one that has taken longer than it was charged for."""
         self._credit += cost
 
     def promote(

@@ -85,7 +85,8 @@ class Schedule:
         for candidate, trial in zip(due, trials, strict=True):
             if candidate.earlier and candidate.steps and trial.number not in self._given:
                 unused = max(0, candidate.steps - max(trial.outcome.epochs, candidate.first_step))
-                self.promotions.refund(candidate.cost * unused / candidate.length)
+                used = (candidate.length - unused) / self._usual_length(candidate)
+                self.promotions.refund(candidate.cost * (1 - used))
         while not (wave := self._candidates()) and not self._due:
             if not self._extensions:
                 return None
@@ -104,7 +105,15 @@ class Schedule:
         """A paused trial, up to its next rung."""
         first = self.candidate(trial.number, trial.generation, trial.params)
         later = replace(first, steps=self.promotions.next_rung(trial), earlier=trial.outcome)
-        return replace(later, work=first.work * later.length / first.length)
+        return replace(later, work=first.work * self._usual_length(later) / first.length)
+
+    def _usual_length(self, promoted: Candidate) -> float:
+        """The steps that it is charged for in advance. The difference is settled afterwards.
+
+        A charge for all that it might take would hold up other promotions until its refund.
+        """
+        left = self._problem.usual_steps - promoted.first_step
+        return min(promoted.length, max(left, self._problem.rungs[0]))
 
     def _candidates(self) -> list[Candidate]:
         proposed, optimizer = self.optimizer.next_wave(), self.optimizer

@@ -102,7 +102,10 @@ class Search:
     @property
     def width(self) -> int:
         """The most packs that it can still have running at once. Zero when it has ended."""
-        return max(len(self._unsettled), min(self._schedule.optimizer.population, self.trials_left))
+        new = min(self._schedule.optimizer.population, self.trials_left)
+        goes_on = self.problem.rungs and self._unsettled and not self._is_closed
+        finalists = self._schedule.promotions.next_round if goes_on else 0
+        return max(len(self._unsettled), new, finalists)
 
     @property
     def trials_left(self) -> int:

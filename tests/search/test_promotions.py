@@ -10,7 +10,7 @@ from faultsearch.search.packs import Candidate
 from faultsearch.search.records import Curve, Outcome, SearchId, Trial
 from faultsearch.search.rungs import Promotions
 
-from support.engine import RUNGS, Bench, problem
+from support.engine import RUNGS, Bench, climbing, problem
 
 
 def paused(number, steps, loss):
@@ -70,3 +70,30 @@ def test_only_a_search_against_the_clock_turns_from_what_takes_long(budget, is_t
         assert np.mean(small_is_quick[20:]) + 0.5 < np.mean(large_is_quick[20:])
     else:
         assert small_is_quick == large_is_quick
+
+
+def test_the_last_rung_is_charged_at_its_usual_length_and_the_rest_afterwards(monkeypatch):
+    # So that it is the credit that limits the promotions.
+    monkeypatch.setattr("faultsearch.search.rungs.PROMOTION_RATIOS", (0.5, 0.5))
+    monkeypatch.setattr("faultsearch.search.rungs.PROMISING_SHARE", 1)
+
+    def promotions(**options):
+        bench, posed = Bench(), problem(rungs=RUNGS, work=lambda params: 2, **options)
+        bench.run([posed], optimizers=["random"], trials=300)
+        legs = [each for _, each in bench.evaluated if each.earlier]
+        return {each.work for each in legs if each.steps == 9}, sum(each.length for each in legs)
+
+    (whole, steps), (usual, steps_if_usual) = promotions(), promotions(usual_steps=6)
+    assert (whole, usual) == ({5}, {2})
+    # All take five steps in the end, so the credit pays for as many, give or take a promotion.
+    assert steps_if_usual == pytest.approx(steps, abs=5)
+
+
+def test_a_search_keeps_its_workers_for_the_finalists():
+    plan = Bench().plan([problem(rungs=RUNGS)], optimizers=["random"], population=32, trials=64)
+    widths = []
+    while pack := plan.take():
+        plan.settle(pack, [climbing(each) for each in pack.candidates])
+        widths.append(min(plan.width, 8))
+    assert widths == sorted(widths, reverse=True)
+    assert widths[-1] == 0

@@ -19,8 +19,8 @@ SECONDS_PER_BATCH = 3e-4
 SECONDS_PER_MULTIPLY_ADD = 1e-10
 # In batches' overheads: what each member adds to a stack's step, and what a full one takes.
 STACKED_OVERHEAD, FULL_STACK = 0.15, 8
-# A final fit usually stops early, at about this share of its most epochs.
-SHARE_OF_FINAL_EPOCHS = 0.4
+# A network usually stops early, at about this share of its most epochs.
+SHARE_OF_FINAL_EPOCHS = 0.25
 
 
 def problem_of(name: str, resolved: ResolvedModel, job: ClassifyJob, split: Split) -> Problem:
@@ -45,7 +45,7 @@ def problem_of(name: str, resolved: ResolvedModel, job: ClassifyJob, split: Spli
 
     # A stack gains in every batch, however long it trains.
     full_stack = FULL_STACK * SECONDS_PER_BATCH * (rows / training.batch_size)
-    longer = SHARE_OF_FINAL_EPOCHS * training.final_epochs / training.epochs
+    usual_epochs = SHARE_OF_FINAL_EPOCHS * training.final_epochs
     is_baseline = name == BASELINE or job.untuned or optimizers == []
     return Problem(
         name,
@@ -59,9 +59,10 @@ def problem_of(name: str, resolved: ResolvedModel, job: ClassifyJob, split: Spli
             # A model that is kept must be of the code that `run.model` will build it with.
             [job.refit, class_digests([resolved.name] if ":" in resolved.name else [])],
             model.job_defaults.final_share,
-            longer if model.training_space and not rungs else 2,
+            usual_epochs / training.epochs if model.training_space and not rungs else 2,
         ),
         rungs=rungs,
+        usual_steps=usual_epochs,
         stops_early=job.stops_early and not rungs,
         work=work,
         pack_work=max(PACK_WORK, full_stack if is_stacked else 0),
