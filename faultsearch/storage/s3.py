@@ -1,5 +1,7 @@
 """A folder on S3. Credentials and the endpoint come from the standard AWS variables and files."""
 
+import base64
+import hashlib
 import logging
 import re
 import time
@@ -49,11 +51,11 @@ class S3Folder(Folder):
             return None
 
     def write(self, name: str, content: bytes) -> None:
-        self._request(lambda s3: s3.pipe_file(f"{self.url}/{name}", content))
+        self._put(name, content, "overwrite")
 
     def create(self, name: str, content: bytes) -> bool:
         try:
-            self._request(lambda s3: s3.pipe_file(f"{self.url}/{name}", content, mode="create"))
+            self._put(name, content, "create")
         except FileExistsError:
             # A retried request meets its own first attempt, if only the answer to that was lost.
             return self.read(name) == content
@@ -76,6 +78,12 @@ class S3Folder(Folder):
 
     def wait_until_reachable(self) -> None:
         self._through_outages(self._look_for_bucket)
+
+    def _put(self, name: str, content: bytes, mode: str) -> None:
+        # Without the digest, SeaweedFS stores an empty object if the writer dies after the headers.
+        md5 = base64.b64encode(hashlib.md5(content, usedforsecurity=False).digest()).decode()
+        path = f"{self.url}/{name}"
+        self._request(lambda s3: s3.pipe_file(path, content, mode=mode, ContentMD5=md5))
 
     def _request(self, send: Callable[[Any], T]) -> T:
         try:

@@ -3,14 +3,18 @@
 import io
 import json
 import os
+import random
 import re
 import shutil
 import signal
 import socket
 import time
 from collections import Counter
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from urllib.parse import urlsplit
 
 import pandas as pd
 import pytest
@@ -21,7 +25,7 @@ import faultsearch as fs
 from faultsearch.data.dataset import Dataset
 from faultsearch.search.journal import AnotherDriverError, Journal
 from faultsearch.search.records import Ended
-from faultsearch.storage import open_folder
+from faultsearch.storage import open_folder, s3
 
 from local import BUCKET, LocalCluster, free_ports
 from support.examples import write_example
@@ -208,6 +212,37 @@ def test_s3_lets_only_one_driver_take_a_segment(cluster):
     with pytest.raises(AnotherDriverError):
         second.append([Ended(time=2, state="failed")])
     assert Journal(open_folder(f"{STORE}/contested")).records == first.records
+
+
+@pytest.mark.parametrize("sent", [0, 50])
+@pytest.mark.parametrize("verb", ["create", "write"])
+def test_a_writer_that_dies_leaves_the_file_as_it_was(cluster, verb, sent):
+    def send_part(request, **_):
+        url = urlsplit(request.url)
+        with closing(HTTPConnection(url.netloc)) as connection:
+            connection.request("PUT", url.path, request.body.read(sent), dict(request.headers))
+            connection.sock.shutdown(socket.SHUT_WR)
+            connection.getresponse()
+        raise SystemError
+
+    folder, before = open_folder(f"{STORE}/cut/{verb}{sent}"), None
+    if verb == "write":
+        folder.write("file", before := b"whole")
+    events = s3._client().s3.meta.events
+    events.register("before-send.s3.PutObject", send_part)
+    try:
+        with pytest.raises(SystemError):
+            getattr(folder, verb)("file", bytes(100))
+    finally:
+        events.unregister("before-send.s3.PutObject", send_part)
+    assert folder.read("file") == before
+
+
+def test_a_file_large_enough_to_go_in_parts_arrives_whole(cluster):
+    folder, content = open_folder(f"{STORE}/large"), random.Random(0).randbytes(101 << 20)
+    assert folder.create("file", content)
+    assert folder.read("file") == content
+    folder.delete()
 
 
 def test_an_entry_point_started_twice(disturbed, cluster):
