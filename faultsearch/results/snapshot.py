@@ -170,11 +170,11 @@ class Snapshot:
         return "\n".join(best + self._time_up())
 
     def _time_up(self) -> list[str]:
+        if not self.winners or (fit := self.winners[0].fit).outcome.status != "paused":
+            return []
         return [
             f"The time ran out with the best trial paused after {fit.steps} steps. "
             "With more time it trains on."
-            for fit in (each.fit for each in self.winners[:1])
-            if fit.outcome.status == "paused"
         ]
 
     def read(self, file: str, columns: Sequence[str]) -> pd.DataFrame:

@@ -92,6 +92,10 @@ class Pack:
     def trial(
         self, candidate: Candidate, outcome: Outcome, shared_from: str | None = None
     ) -> Trial:
+        """One that has failed since its last rung keeps the curves that it had there."""
+        if (earlier := candidate.earlier) and not (outcome.curves or self.final):
+            kept = {"curves": earlier.curves, "epochs": earlier.epochs}
+            outcome = outcome.model_copy(update=kept)
         return Trial(
             search=self.search,
             number=candidate.number,

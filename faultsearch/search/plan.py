@@ -111,11 +111,6 @@ class Plan:
             elif outcome.is_machine_fault and pack.retries < RETRIES:
                 self._queue(replace(pack.only([candidate]), retries=pack.retries + 1))
             else:
-                if candidate.earlier and not (outcome.curves or pack.final):  # it has failed since
-                    outcome.curves, outcome.epochs = (
-                        candidate.earlier.curves,
-                        candidate.earlier.epochs,
-                    )
                 trials.append(pack.trial(candidate, outcome))
         self._shared.add(trials)
         self._finish(pack, trials)
