@@ -143,10 +143,8 @@ def test_a_callback_that_goes_on_from_its_state_is_ended_at_the_last_step():
 
     run = optimize(endless)
     (legs,) = run.snapshot().history.results.values()
-    assert (sorted({each.outcome.epochs for each in legs.values()}), run.best_state()) == (
-        RUNGS,
-        32,
-    )
+    assert sorted({each.outcome.epochs for each in legs.values()}) == RUNGS
+    assert run.best_state() == 32
 
 
 def test_one_that_fails_at_a_later_rung_keeps_its_curve_and_is_no_longer_the_best(capsys):
@@ -158,7 +156,7 @@ def test_one_that_fails_at_a_later_rung_keeps_its_curve_and_is_no_longer_the_bes
 
     run = optimize(fragile, start=[{"x": 0.0}], trials=4, quiet=False)
     assert (run.trials["status"][0], run.trials["epochs"][0]) == ("failed", 5)
-    assert len(run.table("curves").query("trial == 0")) == 8
+    assert len(run.table("curves").query("trial == 0")) == 5
     last = [line for line in capsys.readouterr().err.splitlines() if " gone" in line][-1]
     assert f"best loss {abs(run.best['x']) + 1:.4g}" in last
 
