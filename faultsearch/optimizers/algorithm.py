@@ -33,8 +33,6 @@ class Algorithm(ABC):
         self.positions: Positions = rng.random((population, len(space)))
         self.best: Positions | None = None
         self.best_loss = np.inf
-        # Where training has usually converged. A trend carried on past that favours bad starters.
-        self.target_fidelity = 1.0
 
     @abstractmethod
     def move(self, best: Positions, progress: float) -> Positions:

@@ -18,13 +18,13 @@ MOST_PROPOSALS_PER_MOVE = 3000
 # The surrogate learns from the best results, and from an even sample of all the others.
 BEST_REMEMBERED, OTHERS_REMEMBERED = 192, 64
 
-# The standard deviations that the first of a batch is given the benefit of, and its last.
-OPTIMISMS = 1.0, 4.0
+# The standard deviations that a candidate is given the benefit of: from the first of a batch to its
+# last, and for one that is paused.
+OPTIMISMS, OPTIMISM_FOR_PAUSED = (1.0, 4.0), 1.0
 # Exploring pays only if enough generations follow. With fewer, the last is nearer to the first.
 GENERATIONS_TO_FOLLOW_UP = 5
 # In standard deviations of the scores: what a candidate must promise more for costing e times more.
-# One that is paused has had part of its cost paid.
-PRICE_OF_COST, PRICE_OF_GOING_ON = 1.0, 0.3
+PRICE_OF_COST = 0.5
 
 # How many threads share a sum changes its rounding, and with that which candidates are picked.
 _LIBRARIES = ThreadpoolController()
@@ -109,9 +109,8 @@ class Scout(AsynchronousAlgorithm):
     def forecast(self, positions: Positions) -> Positions | None:
         with _LIBRARIES.limit(limits=1):
             self._fit()
-            snapped = self.space.snap(positions)
-            x = self._features(snapped, min(self.target_fidelity, self._highest_fidelity + 0.5))
-            return self._surrogate.lower_bounds(x, 0) + PRICE_OF_GOING_ON * self._log_costs(snapped)
+            x = self._features(self.space.snap(positions), min(1, self._highest_fidelity + 0.5))
+            return self._surrogate.lower_bounds(x, OPTIMISM_FOR_PAUSED)
 
     def suggest(self, count: int, pending: Positions, later: float) -> Positions:
         """Fewer than `count` only if the swarm finds no more that are new."""
@@ -151,8 +150,7 @@ class Scout(AsynchronousAlgorithm):
             return proposals
         # The most promising proposals lead a second flight, which costs no training.
         bounds = surrogate.lower_bounds(self._features(proposals), optimisms[:, None])
-        prices = PRICE_OF_COST * self._log_costs(proposals)
-        ranks = np.argsort(np.argsort(bounds + prices, kind="stable"))
+        ranks = np.argsort(np.argsort(bounds + self._prices(proposals), kind="stable"))
         order = np.argsort(ranks.min(axis=0), kind="stable")
         kept = proposals[order[: max(count, 3 * size // 4)]]
         proposals = self._only_new(
@@ -160,14 +158,13 @@ class Scout(AsynchronousAlgorithm):
         )
         x, shares = self._features(proposals), (np.arange(count) + self.rng.random()) / count
         deviations = np.interp(shares, (0, 1), optimisms)
-        prices = PRICE_OF_COST * self._log_costs(proposals)
-        return proposals[surrogate.choose_batch(x, deviations, prices)]
+        return proposals[surrogate.choose_batch(x, deviations, self._prices(proposals))]
 
-    def _log_costs(self, snapped: Positions) -> Positions | float:
+    def _prices(self, snapped: Positions) -> Positions | float:
         if not self._moments.any():
             return 0.0
         slopes = np.linalg.solve(self._gram, self._moments)
-        return self._cost_features(snapped) @ slopes
+        return PRICE_OF_COST * self._cost_features(snapped) @ slopes
 
     def _cost_features(self, snapped: Positions) -> Positions:
         return np.c_[self._features(snapped)[:, : len(self._owners)], np.ones(len(snapped))]
@@ -181,12 +178,12 @@ class Scout(AsynchronousAlgorithm):
         return [n for row, n in rows.items() if row not in self._seen and row not in awaited]
 
     def _features(self, snapped: Positions, fidelity: Positions | float | None = None) -> Positions:
-        """By default at the target fidelity, or the highest below it that has a result."""
+        """By default at the highest fidelity that has a result."""
         columns = [
             shares if width == 1 else np.eye(width)[(shares * width).astype(int)] / 2
             for shares, width in zip(snapped.T, self._widths, strict=True)
         ]
         if self._highest_fidelity:
-            usual = min(self._highest_fidelity, self.target_fidelity)
-            columns.append(np.broadcast_to(usual if fidelity is None else fidelity, len(snapped)))
+            at = self._highest_fidelity if fidelity is None else fidelity
+            columns.append(np.broadcast_to(at, len(snapped)))
         return np.column_stack(columns)

@@ -11,12 +11,12 @@ from faultsearch.arrays import Array
 from faultsearch.search.packs import Candidate
 from faultsearch.search.records import Trial, rank
 
-GROWTH = 3
+GROWTH = 5
 # What promotions may cost, for each unit of work that goes into new candidates: from where training
 # on has gained nothing, to where it has gained `TELLING_GAIN` or more.
 PROMOTION_RATIOS, TELLING_GAIN = (0.3, 2.5), 0.25
 # Only this share of the candidates, by their promise, is worth taking further.
-PROMISING_SHARE = 0.2
+PROMISING_SHARE = 0.35
 MOST_CONSIDERED = 256
 # For trials by number, what ranks them by their promise, the lowest first, if the optimizer can.
 Forecast = Callable[[Sequence[int]], Array | None]
@@ -40,7 +40,7 @@ class Promotions:
         self._credit = 0.0
         self._finalists: Collection[int] | None = None
 
-    def fidelity(self, steps: float) -> float:
+    def fidelity(self, steps: int) -> float:
         """0 at the first rung and 1 at the last."""
         return math.log(steps / self._rungs[0]) / math.log(self._rungs[-1] / self._rungs[0])
 

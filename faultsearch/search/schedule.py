@@ -43,9 +43,6 @@ class Schedule:
         self.promotions = Promotions(
             problem.rungs, self._forecast, max(2, optimizer.population // 4)
         )
-        if problem.rungs:
-            usual = np.clip(problem.usual_steps, problem.rungs[1], problem.rungs[-1])
-            optimizer.algorithm.target_fidelity = self.promotions.fidelity(usual)
         self._problem, self._extensions, self._in_space = problem, list(extensions), in_space
         self._due: dict[int, list[Candidate]] = defaultdict(list)
         self._wave = 0

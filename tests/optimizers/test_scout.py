@@ -89,31 +89,6 @@ def test_the_margins_are_tried_when_all_else_fails():
     assert sorted(each["a"] // 10 for each in optimizer.ask()) == list(range(10))
 
 
-def scout_after(first_losses):
-    scout = create("scout", {"a": Float(0, 1)}).algorithm
-    positions = np.linspace(0.05, 0.95, 10)[:, None]
-    scout.observe(positions, first_losses(positions[:, 0]))
-    return scout, positions
-
-
-@pytest.mark.parametrize(("target", "best_end"), [(0.25, 0), (1, -1)])
-def test_the_forecast_is_for_the_target_fidelity(target, best_end):
-    """The order at the first rung is reversed at the last."""
-    scout, positions = scout_after(lambda a: 2 + a)
-    for position in positions:
-        scout.observe_later(position, 1, 2 - position[0])
-    scout.target_fidelity = target
-    assert scout.forecast(positions).argmin() == range(10)[best_end]
-
-
-@pytest.mark.parametrize("slope", [-2, 2])
-def test_the_cheaper_of_two_equals_goes_on_first(slope):
-    scout, positions = scout_after(lambda a: (a - 0.5) ** 2)
-    scout.observe_costs(positions, np.exp(slope * positions[:, 0]))
-    left, right = scout.forecast(positions[[3, 6]])
-    assert np.sign(right - left) == np.sign(slope)
-
-
 def test_is_far_ahead_of_random_search():
     own, chance = ([best_on_shifted(n, sphere, s) for s in range(5)] for n in ("scout", "random"))
     assert max(own) < 0.05 * np.median(chance)

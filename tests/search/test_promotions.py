@@ -6,11 +6,9 @@ import numpy as np
 import pytest
 
 from faultsearch import Float
-from faultsearch.optimizers import Budget, build
 from faultsearch.search.packs import Candidate
 from faultsearch.search.records import Curve, Outcome, SearchId, Trial
 from faultsearch.search.rungs import Promotions
-from faultsearch.search.schedule import Schedule
 
 from support.engine import RUNGS, Bench, climbing, problem
 
@@ -44,12 +42,12 @@ def test_more_goes_into_promotions_where_training_on_gains_more(later, ratio):
 def test_credit_is_spent_on_the_best_and_never_on_the_hopeless():
     losses = [5, 1, 9, 3, 7, 2, 8, 4, 6, 10]
     assert promoted(promotions_after(losses), 2) == [1, 5]
-    assert promoted(promotions_after(losses), 100) == [1, 5, 3]
+    assert promoted(promotions_after(losses), 100) == [1, 5, 3, 7]
 
 
 def test_a_forecast_outweighs_the_losses_so_far():
     promotions = promotions_after(range(10), lambda numbers: -np.array(numbers, float))
-    assert promoted(promotions, 100) == [9, 8, 7]
+    assert promoted(promotions, 100) == [9, 8, 7, 6, 5]
 
 
 @pytest.mark.parametrize(("budget", "is_timed"), [({"time": 1000}, True), ({"trials": 99}, False)])
@@ -89,15 +87,6 @@ def test_the_last_rung_is_charged_at_its_usual_length_and_the_rest_afterwards(mo
     assert (whole, usual) == ({5}, {2})
     # All take five steps in the end, so the credit pays for as many, give or take a promotion.
     assert steps_if_usual == pytest.approx(steps, abs=5)
-
-
-@pytest.mark.parametrize(("usual", "fidelity"), [(math.inf, 1), (20, 0.5), (1, 0.25)])
-def test_candidates_are_compared_where_training_has_usually_converged(usual, fidelity):
-    """20 is half way from 2 to 200 on a logarithmic scale, and the second rung a quarter."""
-    posed = problem(rungs=(2, 2 * 10**0.5, 200), usual_steps=usual)
-    optimizer = build("scout", posed.space.dimensions, 14, Budget(14, None), 0, {}, True)
-    Schedule(posed, optimizer, [], lambda trial: trial.params, False)
-    assert optimizer.algorithm.target_fidelity == pytest.approx(fidelity)
 
 
 def test_a_search_keeps_its_workers_for_the_finalists():

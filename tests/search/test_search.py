@@ -81,8 +81,8 @@ def test_a_pack_that_was_split_after_a_death_is_not_joined_again():
 
 
 def test_rungs_grow_geometrically():
-    assert rungs_for(2, 32) == (2, 5, 13, 32)
-    assert rungs_for(6, 300) == (6, 16, 42, 113, 300)  # 50^(1/4) = 2.66
+    assert rungs_for(2, 32) == (2, 8, 32)
+    assert rungs_for(6, 300) == (6, 42, 300)  # 6 x 50^(1/2) = 42.4
     assert rungs_for(6, 10) == (6, 10)
     assert rungs_for(6, 6) == rungs_for(6, 8) == rungs_for(6, 2) == ()
 

@@ -17,7 +17,7 @@ from faultsearch.cli import app
 from support.workspace import results
 
 pytestmark = pytest.mark.usefixtures("in_process")
-RUNGS = [2, 5, 13, 32]
+RUNGS = [2, 8, 32]
 
 
 def optimize(objective, **options):
@@ -129,7 +129,7 @@ def test_one_that_leaves_its_loop_is_complete_and_a_callback_is_paused():
     trials = optimize(converging).trials
     assert set(zip(trials["status"], trials["epochs"], strict=True)) == {
         ("paused", 2),
-        ("paused", 5),
+        ("paused", 8),
         ("ok", 12),
     }
 
@@ -142,9 +142,7 @@ def test_a_callback_that_goes_on_from_its_state_is_ended_at_the_last_step():
             trial.keep(count)
 
     run = optimize(endless)
-    (legs,) = run.snapshot().history.results.values()
-    assert sorted({each.outcome.epochs for each in legs.values()}) == RUNGS
-    assert run.best_state() == 32
+    assert (sorted(set(run.trials["epochs"])), run.best_state()) == (RUNGS, 32)
 
 
 def test_one_that_fails_at_a_later_rung_keeps_its_curve_and_is_no_longer_the_best(capsys):
@@ -155,8 +153,8 @@ def test_one_that_fails_at_a_later_rung_keeps_its_curve_and_is_no_longer_the_bes
             trial.report(abs(params["x"]) + 1)
 
     run = optimize(fragile, start=[{"x": 0.0}], trials=4, quiet=False)
-    assert (run.trials["status"][0], run.trials["epochs"][0]) == ("failed", 5)
-    assert len(run.table("curves").query("trial == 0")) == 5
+    assert (run.trials["status"][0], run.trials["epochs"][0]) == ("failed", 8)
+    assert len(run.table("curves").query("trial == 0")) == 8
     last = [line for line in capsys.readouterr().err.splitlines() if " gone" in line][-1]
     assert f"best loss {abs(run.best['x']) + 1:.4g}" in last
 
