@@ -29,16 +29,9 @@ def rungs_for(first: int, last: int) -> tuple[int, ...]:
 
 
 class Promotions:
-    """Chooses which paused trials go on. It knows only the results that it has been told.
+    """Chooses which paused trials go on. It knows only the results that it has been told."""
 
-    A search that `is_timed` may end at any moment, without the rounds of `finish`. Its promotions
-    therefore get the highest ratio, and its best paused trial waits for no credit.
-    """
-
-    def __init__(
-        self, rungs: Sequence[int], forecast: Forecast, finalists: int, is_timed: bool = False
-    ) -> None:
-        self._is_timed = is_timed
+    def __init__(self, rungs: Sequence[int], forecast: Forecast, finalists: int) -> None:
         self._rungs, self._forecast, self._finalist_count = rungs, forecast, finalists
         self._paused: dict[int, Trial] = {}
         # The results of each rung, as their losses and numbers in order.
@@ -77,8 +70,6 @@ class Promotions:
         That is how far the best loss is below the first rung's best, as a share of how far it
         is below that rung's median.
         """
-        if self._is_timed:
-            return PROMOTION_RATIOS[1]
         firsts = self._ranks[self._rungs[0]]
         best = min((each[0][0] for each in self._ranks.values() if each), default=0)
         finite = bisect.bisect_left(firsts, (math.inf,))
@@ -104,9 +95,6 @@ class Promotions:
     ) -> list[Candidate]:
         """The most promising that the credit pays for, and all those that are `free`."""
         chosen = [going_on(self._paused.pop(n)) for n in sorted(self._paused.keys() & free)]
-        for number in self._best_if_paused() if self._is_timed else ():
-            chosen.append(going_on(self._paused.pop(number)))
-            self._credit -= chosen[-1].cost
         if self._credit <= 0:
             return chosen
         for number in self._by_promise(self._leaders(), PROMISING_SHARE):
@@ -126,11 +114,9 @@ class Promotions:
         else:
             chosen = self._by_promise(self._finalists)[: max(1, len(self._finalists) // 2)]
         self._finalists = chosen
-        return [self._paused.pop(number) for number in chosen or self._best_if_paused()]
-
-    def _best_if_paused(self) -> list[int]:
-        leader = min(self._paused.values(), key=rank, default=None)
-        return [leader.number] if leader and rank(leader) < self._best_complete else []
+        if not chosen and (leader := min(self._paused.values(), key=rank, default=None)):
+            chosen = [leader.number] if rank(leader) < self._best_complete else []
+        return [self._paused.pop(number) for number in chosen]
 
     def _leaders(self) -> list[int]:
         """The best of those that are paused at each rung."""

@@ -41,7 +41,7 @@ class Schedule:
     ) -> None:
         self.optimizer, self.pruner, self.next_number = optimizer, Pruner(), 0
         self.promotions = Promotions(
-            problem.rungs, self._forecast, max(2, optimizer.population // 4), is_timed
+            problem.rungs, self._forecast, max(2, optimizer.population // 4)
         )
         self._problem, self._extensions, self._in_space = problem, list(extensions), in_space
         self._due: dict[int, list[Candidate]] = defaultdict(list)

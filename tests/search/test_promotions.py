@@ -13,16 +13,16 @@ from faultsearch.search.rungs import Promotions
 from support.engine import RUNGS, Bench, climbing, problem
 
 
-def result(number, steps, loss):
-    outcome = Outcome(status="ok" if steps == RUNGS[-1] else "paused", loss=loss)
+def paused(number, steps, loss):
+    outcome = Outcome(status="paused", loss=loss)
     about = {"search": SearchId("m", "o", 0), "generation": 0, "params": {}}
     return Trial(**about, number=number, steps=steps, outcome=outcome)
 
 
-def promotions_after(losses, forecast=lambda numbers: None, is_timed=False):
-    promotions = Promotions(RUNGS, forecast, 2, is_timed)
+def promotions_after(losses, forecast=lambda numbers: None):
+    promotions = Promotions(RUNGS, forecast, finalists=2)
     for number, loss in enumerate(losses):
-        promotions.learn(result(number, RUNGS[0], loss))
+        promotions.learn(paused(number, RUNGS[0], loss))
     return promotions
 
 
@@ -35,7 +35,7 @@ def promoted(promotions, credit):
 def test_more_goes_into_promotions_where_training_on_gains_more(later, ratio):
     """From 2 to 1, with the median at 9, is a gain of 1 / 8: half of one that tells."""
     promotions = promotions_after([2, 9, 30])
-    promotions.learn(result(0, RUNGS[1], later))
+    promotions.learn(paused(0, RUNGS[1], later))
     assert promotions.ratio == pytest.approx(ratio)
 
 
@@ -43,14 +43,6 @@ def test_credit_is_spent_on_the_best_and_never_on_the_hopeless():
     losses = [5, 1, 9, 3, 7, 2, 8, 4, 6, 10]
     assert promoted(promotions_after(losses), 2) == [1, 5]
     assert promoted(promotions_after(losses), 100) == [1, 5, 3, 7]
-
-
-@pytest.mark.parametrize(("is_timed", "ratio", "best"), [(True, 2.5, [1]), (False, 0.3, [])])
-def test_against_the_clock_the_best_goes_on_without_credit(is_timed, ratio, best):
-    promotions = promotions_after([5, 1, 9], is_timed=is_timed)
-    assert (promotions.ratio, promoted(promotions, 0)) == (ratio, best)
-    promotions.learn(result(1, RUNGS[-1], 1))
-    assert promoted(promotions, 0) == []
 
 
 def test_a_forecast_outweighs_the_losses_so_far():
