@@ -9,11 +9,13 @@ that the first generation comes to at any rung. It needs about 8 GB.
 import argparse
 import tempfile
 import time
+from pathlib import Path
 
 import lcbench
 import numpy as np
 import pandas as pd
 from fewer_epochs import SPACE
+from scipy import stats
 
 import faultsearch as fs
 from faultsearch.results.run import Run
@@ -37,19 +39,22 @@ def legs_of(run: Run) -> pd.DataFrame:
     return legs
 
 
-def sleeping(task: str, seconds: float, **options: float) -> pd.DataFrame:
-    """`seconds` is the mean time of an epoch over the space."""
+def sleeping(task: str, seconds: float, target: float = -1, **options: float) -> pd.DataFrame:
+    """`seconds` is the mean time of an epoch over the space. Past `target`, nothing sleeps."""
     drawn = fs.optimizers.create("random", SPACE, population=200).ask()
     scale = seconds / np.mean([lcbench.training(task, params)[1] for params in drawn])
 
     def objective(params, trial):
         errors, pace = trial.state or lcbench.training(task, params)
         for epoch in trial.steps:
-            time.sleep(scale * pace)
+            time.sleep(0 if reached.exists() else scale * pace)
             trial.report(errors[epoch])
         trial.keep((errors, pace))
+        if errors[: epoch + 1].min() <= target:
+            reached.touch()
 
-    with tempfile.TemporaryDirectory() as out:
+    with tempfile.TemporaryDirectory() as scratch:
+        out, reached = Path(scratch, "run"), Path(scratch, "reached")
         settings = {"steps": lcbench.EPOCHS, "quiet": True, "set": {"report": False}}
         return legs_of(fs.optimize(objective, SPACE, out=out, **settings, **options))
 
@@ -74,10 +79,12 @@ def busy(options: argparse.Namespace) -> None:
             if options.against_fewer:
                 target = legs[legs["trial"] < options.population]["loss"].min()
                 took = legs[legs["loss"] <= target]["ended"].min()
-                slow = sleeping(task, options.seconds, workers=workers // 8, time=9 * took, **sizes)
+                slow = sleeping(task, options.seconds, target, workers=workers // 8, **sizes)
                 rows[-1]["sooner"] = slow[slow["loss"] <= target]["ended"].min() / took
             print(task, rows[-1], flush=True)
-    print(pd.DataFrame(rows).describe().round(3).to_string())
+    for name, values in pd.DataFrame(rows).items():
+        low, high = stats.ttest_1samp(values, 0).confidence_interval()
+        print(f"{name}: mean {values.mean():.3f}, 95% interval {low:.3f} to {high:.3f}")
 
 
 def driver(options: argparse.Namespace) -> None:
