@@ -83,6 +83,7 @@ class Search:
         if self._is_closed:
             return
         if not self._stage.reruns:
+            self._hurry(trials)
             self._advance()
         elif not self._unsettled:
             self._stage = replace(self._stage, reruns=frozenset())
@@ -129,6 +130,18 @@ class Search:
         """An estimate, from the latest wave."""
         return self.trials_left * self.typical_work if self._unsettled else 0.0
 
+    def _hurry(self, trials: Sequence[Trial]) -> None:
+        """A trial that is sure to go on does so before its wave, which a clock may never let come.
+
+        The schedule takes its results in no sooner, so the other trials stay the same.
+        """
+        for trial in filter(self._is_given, trials):
+            if trial.outcome.status == "paused":
+                self._queue.extendleft(self._packs([self._schedule.going_on(trial)]))
+
+    def _is_given(self, trial: Trial) -> bool:
+        return trial.steps in self.problem.rungs and trial.params in self.problem.first
+
     def _take_up(self, stage: Stage, only_earlier: bool = False) -> None:
         legs = stage.earlier if only_earlier else self.results
         results = [self.results[leg] for leg in sorted(legs)]
@@ -156,10 +169,17 @@ class Search:
         self._unsettled, self._awaited = set(), set()
         self._schedule = self._new_schedule()
         if self._stage.reruns:
-            self._queue_unfinished([self._again(number) for number in sorted(self._stage.reruns)])
+            self._queue += self._packs([self._again(n) for n in sorted(self._stage.reruns)])
             return True
         unexplained = self.results.keys() - self._stage.earlier
-        return self._advance(unexplained) and not unexplained
+        if not self._advance(unexplained):
+            return False
+        hurried = {
+            (trial.number, self._schedule.promotions.next_rung(trial))
+            for trial in filter(self._is_given, self.results.values())
+            if trial.outcome.status == "paused"
+        }
+        return unexplained <= hurried
 
     def _advance(self, unexplained: set[Leg] | None = None) -> bool:
         """Queues waves until one has to wait. False if a stored result is not of its candidate."""
@@ -169,7 +189,7 @@ class Search:
                 return False
             if unexplained:
                 unexplained.difference_update(each.leg for each in done)
-            self._queue_unfinished(wave)
+            self._queue += self._packs(wave)
             self._awaited = {each.leg for each in self._schedule.awaited} & self._unsettled
         return True
 
@@ -221,7 +241,8 @@ class Search:
                 "trials, give another --out, and this run as 'start'."
             ) from None
 
-    def _queue_unfinished(self, wave: Sequence[Candidate]) -> None:
+    def _packs(self, wave: Sequence[Candidate]) -> list[Pack]:
+        """Of those that are neither done nor under way. They count as unsettled from now on."""
         problem, reruns, schedule = self.problem, self._stage.reruns, self._schedule
         new, promoted = ([c for c in wave if bool(c.earlier) is each] for each in (False, True))
         self.typical_work = fmean(each.work for each in new) if new else self.typical_work
@@ -235,11 +256,13 @@ class Search:
         )
         # The whole wave is cut, so that packs are the same after a resume.
         fewest = 2 // schedule.optimizer.lag  # so that two workers have a pack each
+        packs, done = [], () if reruns else self.results
         for group in (*cut_packs(promoted), *cut_packs(new, problem.pack_work, fewest)):
-            if left := tuple(each for each in group if reruns or each.leg not in self.results):
+            if left := tuple(c for c in group if not (c.leg in done or c.leg in self._unsettled)):
                 inputs = digest([each.params for each in left]) if problem.is_stacked else None
-                self._queue.append(replace(common, candidates=left, inputs=inputs))
+                packs.append(replace(common, candidates=left, inputs=inputs))
                 self._unsettled |= {each.leg for each in left}
+        return packs
 
 
 def _generations_worth(trials: Sequence[Trial], population: int) -> int:

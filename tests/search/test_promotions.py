@@ -89,6 +89,27 @@ def test_the_last_rung_is_charged_at_its_usual_length_and_the_rest_afterwards(mo
     assert steps_if_usual == pytest.approx(steps, abs=5)
 
 
+GIVEN = [{"units": 9, "x": 1.0}, {"units": 8, "x": 0.0}]
+
+
+def test_a_given_candidate_trains_to_its_end_before_any_other_begins():
+    (bench := Bench()).run([problem(rungs=RUNGS, first=GIVEN[:1])], optimizers=["scout"])
+    assert [each.leg for _, each in bench.evaluated[:3]] == [(0, steps) for steps in RUNGS]
+    legs = [each.leg for _, each in bench.evaluated]
+    assert len(set(legs)) == len(legs)
+
+
+@pytest.mark.parametrize("optimizer", ["scout", "fox"])
+@pytest.mark.parametrize("packs", range(1, 12))
+def test_given_candidates_that_ran_ahead_change_nothing_on_resuming(optimizer, packs):
+    whole, killed, posed = Bench(), Bench(), [problem(rungs=RUNGS, first=GIVEN)]
+    whole.run(posed, optimizers=[optimizer])
+    killed.run(posed, workers=3, packs=packs, optimizers=[optimizer])
+    assert not killed.run(posed, workers=2, optimizers=[optimizer]).restarts
+    assert killed.trials == whole.trials
+    assert len(killed.evaluated) == len(whole.evaluated)
+
+
 def test_a_search_keeps_its_workers_for_the_finalists():
     plan = Bench().plan([problem(rungs=RUNGS)], optimizers=["random"], population=32, trials=64)
     widths = []
