@@ -174,6 +174,7 @@ def test_a_sensor_along_which_the_classes_take_turns_is_no_clock():
     assert "on unseen rows." in found.summary
 
 
+@pytest.mark.slow
 def test_no_sensor_of_a_real_pump_is_taken_for_a_unit(public_data):
     for file in sorted(public_data.glob("skab/valve*/*.csv")):
         found = fs.inspect(file, label="anomaly", drop="changepoint")

@@ -283,6 +283,7 @@ def test_the_demo_is_marked_as_simulated_and_tuning_matters_in_it(tmp_path):
     assert scores["accuracy"]["untuned"] < scores["accuracy"]["scout"] < 1
 
 
+@pytest.mark.slow
 def test_the_cwru_feature_table_is_tested_on_a_whole_fifth(public_data):
     changes = {"models": ["mlp"], "optimizers": ["fox"], "generations": 2}
     job = REPOSITORY / "jobs/cwru-features.yaml"

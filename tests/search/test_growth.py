@@ -23,6 +23,7 @@ def distinct(trials):
     return {(t.search, *t.params.values()) for t in trials}
 
 
+@pytest.mark.slow
 @given(
     st.sampled_from(QUICK),
     st.integers(1, 30),

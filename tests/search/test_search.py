@@ -125,6 +125,7 @@ def test_packs_hold_each_candidate_once_and_the_longest_comes_first(works):
     assert all(len(pack) == 1 for pack in packs if pack[0].work >= 0.3)
 
 
+@pytest.mark.slow
 @given(st.integers(1, 6), st.lists(st.integers(1, 20), max_size=3), st.booleans())
 def test_sharing_changes_no_searchs_trials(workers, stints, is_stacked):
     """In a stack a loss depends on the others, here by far more than by rounding."""

@@ -117,6 +117,7 @@ def test_the_final_fits_leave_out_what_the_job_does(leave_out):
         assert (found["p_class0"].mean() < 0.5) == bool(leave_out)
 
 
+@pytest.mark.slow
 def test_its_probabilities_are_the_true_ones_and_it_knows_what_mattered_and_what_is_new():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(4000, 3)), columns=["load", "noise", "hum"])
@@ -138,6 +139,7 @@ def test_its_probabilities_are_the_true_ones_and_it_knows_what_mattered_and_what
     assert outputs[1].tolist() == run.predict(both)["unfamiliar"].tolist()
 
 
+@pytest.mark.slow
 def test_the_deployed_model_has_learned_the_test_rows_and_no_score_is_of_it():
     table = blobs().assign(label=np.random.default_rng(0).choice(["x", "y"], 300))
     run = fit(table, models=[{"name": "auto", "space": {"family": "extra-trees", "leaf_rows": 1}}])
@@ -162,6 +164,7 @@ def test_a_difference_of_two_columns_is_found_and_named():
     assert run.table("features")["feature"][0] == "(air) - (oil)"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["auto", "forest"])
 def test_the_exported_model_is_within_a_limit_on_its_size(model):
     limit = {"auto": 30, "forest": 100}[model]

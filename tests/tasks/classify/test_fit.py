@@ -168,6 +168,7 @@ def test_a_catalog_with_mixed_rates_lengths_and_channel_counts(tmp_path):
     assert found.to_numpy().tolist() == catalog[::-1][["File", "State"]].to_numpy().tolist()
 
 
+@pytest.mark.slow
 def test_a_test_set_of_ones_own_is_all_that_is_scored(tmp_path):
     run = fs.fit(blobs(), test=blobs(50, seed=1).iloc[:, ::-1], out="table", **QUICK)
     assert chosen_predictions(run)["row"].tolist() == list(range(300, 350))
@@ -177,6 +178,7 @@ def test_a_test_set_of_ones_own_is_all_that_is_scored(tmp_path):
     assert run.evaluate(test)["auroc"][0] == run.table()["auroc"][0]
 
 
+@pytest.mark.slow
 def test_labels_dealt_at_random_to_recordings_score_as_chance(tmp_path):
     rng = np.random.default_rng(0)
     for number, hertz in enumerate(rng.uniform(50, 950, 200)):
@@ -191,6 +193,7 @@ def test_labels_dealt_at_random_to_recordings_score_as_chance(tmp_path):
     assert leaky["accuracy"].max() > 0.8
 
 
+@pytest.mark.slow
 def test_the_test_rows_features_change_no_trial_and_no_weight():
     table = messy().drop(columns="logged").assign(hint=lambda t: t["label"] + "!")
     before = fs.fit(table, out="before", **QUICK)
@@ -220,6 +223,7 @@ def test_public_tables(public_data, file, label, macro_f1):
     assert macro_f1[0] < score < macro_f1[1]
 
 
+@pytest.mark.slow
 def test_a_table_is_predicted_in_parts_that_add_up(monkeypatch):
     run = fs.fit(messy(), out="run", **QUICK)
     messy(seed=1).to_csv("new.csv", index=False, sep=";", decimal=",")
@@ -242,6 +246,7 @@ def test_a_table_is_predicted_in_parts_that_add_up(monkeypatch):
         fs.fit(messy(), out="run", drop="a", **QUICK)
 
 
+@pytest.mark.slow
 def test_predict_reads_a_table_as_fit_did_and_answers_row_for_row():
     table = blobs().set_axis(["1", "2", "3", "4", "label"], axis=1)
     table["1"] = (5000 + 500 * table["1"]).round()
