@@ -135,12 +135,12 @@ class Search:
 
         The schedule takes its results in no sooner, so the other trials stay the same.
         """
-        for trial in filter(self._is_given, trials):
-            if trial.outcome.status == "paused":
-                self._queue.extendleft(self._packs([self._schedule.going_on(trial)]))
+        for trial in filter(self._is_sure_to_go_on, trials):
+            self._queue.extendleft(self._packs([self._schedule.going_on(trial)]))
 
-    def _is_given(self, trial: Trial) -> bool:
-        return trial.steps in self.problem.rungs and trial.params in self.problem.first
+    def _is_sure_to_go_on(self, trial: Trial) -> bool:
+        is_at_rung = trial.outcome.status == "paused" and trial.steps in self.problem.rungs
+        return is_at_rung and trial.params in self.problem.first
 
     def _take_up(self, stage: Stage, only_earlier: bool = False) -> None:
         legs = stage.earlier if only_earlier else self.results
@@ -176,8 +176,7 @@ class Search:
             return False
         hurried = {
             (trial.number, self._schedule.promotions.next_rung(trial))
-            for trial in filter(self._is_given, self.results.values())
-            if trial.outcome.status == "paused"
+            for trial in filter(self._is_sure_to_go_on, self.results.values())
         }
         return unexplained <= hurried
 
